@@ -1,0 +1,1 @@
+"""Differentiable Polarized Path Tracing: from polarized photos to material maps."""

@@ -1,0 +1,1 @@
+"""From photos to maps: the objective, the first estimate, refinement and confidence."""

@@ -1,0 +1,1 @@
+"""Plain dataclasses over NumPy, shared by Blender's process and the worker."""

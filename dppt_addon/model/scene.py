@@ -1,0 +1,173 @@
+"""A scene as the renderer needs it: world space, linear colour, radians and Cycles' units.
+
+Poses are 4x4 world matrices without scale. As in Blender, cameras and lamps point down -Z.
+"""
+
+from dataclasses import dataclass, field
+from math import pi
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+FilterKind = Literal["NONE", "LINEAR", "RETARDER", "CIRCULAR_LEFT", "CIRCULAR_RIGHT"]
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A polarizing filter in the XY plane of whatever carries it."""
+
+    kind: FilterKind = "NONE"
+    angle: float = 0.0
+    """The transmission axis, or a retarder's fast axis, from local +X toward local +Y."""
+    transmittance: float = 1.0
+    """The share of the passed state that gets through."""
+    leak: float = 0.0
+    """What gets through of the blocked state, over the passed one: 1 / extinction ratio."""
+    retardance: float = pi / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """A material input. A constant is a texture of one pixel."""
+
+    pixels: Array
+    """float32, (height, width, 1 or 3). The top row is v = 1."""
+    transform: Array = field(default_factory=lambda: np.eye(2, 3))
+    """From the mesh's (u, v, 1) to the image's (u, v)."""
+    extension: Literal["REPEAT", "EXTEND", "CLIP", "MIRROR"] = "REPEAT"
+    nearest: bool = False
+
+    @classmethod
+    def constant(cls, *value: float) -> "Texture":
+        return cls(np.array([[value]], dtype=np.float32))
+
+    @property
+    def is_constant(self) -> bool:
+        return self.pixels.shape[:2] == (1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """The inputs of a Principled BSDF.
+
+    A node tree that looks different on each object is one entry for each, under the same name.
+    """
+
+    name: str
+    albedo: Texture = field(default_factory=lambda: Texture.constant(0.8, 0.8, 0.8))
+    roughness: Texture = field(default_factory=lambda: Texture.constant(0.5))
+    normal: Texture = field(default_factory=lambda: Texture.constant(0.5, 0.5, 1.0))
+    """Tangent space, stored as n / 2 + 1 / 2, with the Normal Map node's strength applied."""
+    metallic: Texture = field(default_factory=lambda: Texture.constant(0.0))
+    ior: Texture = field(default_factory=lambda: Texture.constant(1.5))
+    specular: Texture = field(default_factory=lambda: Texture.constant(0.5))
+    """Specular IOR Level: 0.5 leaves the IOR as it is, and 0 makes the surface Lambertian."""
+    transmission: Texture = field(default_factory=lambda: Texture.constant(0.0))
+    emission: Texture = field(default_factory=lambda: Texture.constant(0.0, 0.0, 0.0))
+    """Radiance, from both sides: colour times strength."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """One object or instance. Triangles wind counter-clockwise seen from outside."""
+
+    name: str
+    vertices: Array
+    """float32, (vertices, 3)."""
+    triangles: Array
+    """uint32, (triangles, 3)."""
+    normals: Array
+    """float32, (triangles, 3 corners, 3), of unit length."""
+    tangents: Array
+    """float32, (triangles, 3 corners, 4): a unit tangent, then the sign of the bitangent."""
+    uvs: Array
+    """float32, (triangles, 3 corners, 2), from the UV map that each triangle's material reads."""
+    materials: Array
+    """uint32, (triangles,), into `Scene.materials`."""
+    has_uvs: bool = True
+    """Whether the artist's mesh has a UV map, without which no maps can be recovered on it."""
+    seen_by_camera: bool = True
+    seen_by_bounces: bool = True
+    casts_shadows: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A mesh that only filters the light passing through it."""
+
+    name: str
+    vertices: Array
+    triangles: Array
+    pose: Array
+    filter: Filter
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    name: str
+    pose: Array
+    span: float
+    """The frame's extent along its fitted side: at unit distance, or in scene units if ortho."""
+    resolution: tuple[int, int]
+    """The scene's render width and height, for shots that have no photo."""
+    fit: Literal["AUTO", "HORIZONTAL", "VERTICAL"] = "AUTO"
+    shift: tuple[float, float] = (0.0, 0.0)
+    """In units of `span`."""
+    pixel_aspect: float = 1.0
+    """A pixel's height over its width."""
+    orthographic: bool = False
+    clip: tuple[float, float] = (0.0, 1e9)
+    filter: Filter = Filter()
+
+    def frame(self, width: int, height: int) -> tuple[float, float, float, float]:
+        """The left, right, bottom and top edges of an image of this size, in `span`'s units."""
+        across, up = width, height * self.pixel_aspect
+        fitted = {"AUTO": max(across, up), "HORIZONTAL": across, "VERTICAL": up}[self.fit]
+        x, y = (self.span * shift for shift in self.shift)
+        half_x, half_y = (self.span * side / fitted / 2 for side in (across, up))
+        return x - half_x, x + half_x, y - half_y, y + half_y
+
+
+@dataclass(frozen=True, eq=False)
+class Lamp:
+    """A light object. Cameras do not see it, and it casts no shadow."""
+
+    name: str
+    kind: Literal["POINT", "SPOT", "SUN", "RECTANGLE", "ELLIPSE"]
+    pose: Array
+    power: tuple[float, float, float]
+    """Colour times watts or, for a sun, times irradiance."""
+    half_size: tuple[float, float] = (0.0, 0.0)
+    """Along local X and Y: half the sides, the radius twice, or a sun's tan(angle / 2) twice."""
+    cone: float = pi
+    """The full opening angle of a spot, or an area light's spread."""
+    blend: float = 0.0
+    """A spot's Blend."""
+    filter: Filter = Filter()
+    camera: str = ""
+    """The parent, if that is a camera."""
+    hidden: bool = False
+    """Disabled in renders, so on only in the shots that name it."""
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    radiance: Array = field(default_factory=lambda: np.zeros((1, 1, 3), np.float32))
+    """float32, (height, width, 3): Blender's equirectangular layout, top row up. 1x1 if uniform."""
+    rotation: Array = field(default_factory=lambda: np.eye(3))
+    """From a world direction to the direction that is looked up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    meshes: tuple[Mesh, ...] = ()
+    materials: tuple[Material, ...] = ()
+    sheets: tuple[Sheet, ...] = ()
+    cameras: tuple[Camera, ...] = ()
+    """The scene's active camera comes first."""
+    lamps: tuple[Lamp, ...] = ()
+    world: World = field(default_factory=World)
+    warnings: tuple[str, ...] = ()
+    """What the export could not carry over."""

@@ -1,0 +1,1 @@
+"""Stokes vectors, Fresnel terms, materials and filters, in Dr.Jit."""

@@ -1,0 +1,1 @@
+"""Paths through the scene, their suffix cache and its replay."""
