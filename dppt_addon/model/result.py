@@ -13,6 +13,18 @@ class Progress:
     error: float | None = None
     """How far the renders are from the photos, as a share of their brightness."""
 
+    def describe(self) -> str:
+        parts = [f"{self.stage}: {self.fraction:.0%}"]
+        if self.error is not None:
+            parts.append(f"error {self.error:.1%}")
+        if self.seconds_left is not None:
+            parts.append(f"about {duration(self.seconds_left)} left")
+        return ", ".join(parts)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:

@@ -38,6 +38,8 @@ class Texture:
     """From the mesh's (u, v, 1) to the image's (u, v)."""
     extension: Literal["REPEAT", "EXTEND", "CLIP", "MIRROR"] = "REPEAT"
     nearest: bool = False
+    own_layout: bool = False
+    """Read with the mesh's `bake_uvs` rather than its `uvs`."""
 
     @classmethod
     def constant(cls, *value: float) -> "Texture":
@@ -67,6 +69,10 @@ class Material:
     transmission: Texture = field(default_factory=lambda: Texture.constant(0.0))
     emission: Texture = field(default_factory=lambda: Texture.constant(0.0, 0.0, 0.0))
     """Radiance, from both sides: colour times strength."""
+    principled: bool = True
+    """Whether the node tree ends in one Principled BSDF. If not, recovering it adds a new one."""
+    editable: bool = True
+    """False for a material from a linked library, and for the stand-in of an empty slot."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +92,8 @@ class Mesh:
     """float32, (triangles, 3 corners, 2), from the UV map that each triangle's material reads."""
     materials: Array
     """uint32, (triangles,), into `Scene.materials`."""
+    bake_uvs: Array | None = None
+    """A second layout, for baked textures, where `uvs` overlap or leave the unit square."""
     has_uvs: bool = True
     """Whether the artist's mesh has a UV map, without which no maps can be recovered on it."""
     seen_by_camera: bool = True

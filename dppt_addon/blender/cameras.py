@@ -1,0 +1,34 @@
+"""Cameras."""
+
+import bpy
+
+from ..model.scene import Array, Camera
+from .poses import without_scale
+from .properties import filter_of
+
+
+def export_camera(
+    obj: bpy.types.Object, matrix: Array, render: bpy.types.RenderSettings, warnings: list[str]
+) -> Camera:
+    data = obj.data
+    if data.type not in ("PERSP", "ORTHO"):
+        warnings.append(f'The camera "{obj.name}" is panoramic, and is used as a perspective one.')
+    if data.dof.use_dof:
+        warnings.append(f'The depth of field of the camera "{obj.name}" is ignored.')
+    sensor = data.sensor_height if data.sensor_fit == "VERTICAL" else data.sensor_width
+    width, height = (
+        max(side * render.resolution_percentage // 100, 1)
+        for side in (render.resolution_x, render.resolution_y)
+    )
+    return Camera(
+        name=obj.name,
+        pose=without_scale(matrix),
+        span=data.ortho_scale if data.type == "ORTHO" else sensor / data.lens,
+        resolution=(width, height),
+        fit=data.sensor_fit,
+        shift=(data.shift_x, data.shift_y),
+        pixel_aspect=render.pixel_aspect_y / render.pixel_aspect_x,
+        orthographic=data.type == "ORTHO",
+        clip=(data.clip_start, data.clip_end),
+        filter=filter_of(obj),
+    )

@@ -1,0 +1,91 @@
+"""A small scene with known materials, and the shots that would capture it."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import bmesh
+import bpy
+import numpy as np
+from mathutils import Vector
+
+from ..model.job import Job
+from ..model.scene import Array, Texture
+from ..model.shot_list import Row
+
+VIEWS, RESOLUTION, MAP_SIZE = 12, 160, 128
+
+
+def build(scene: bpy.types.Scene, photos: Path) -> list[Row]:
+    """Put a plain grey ball, a ring of cameras and a polarized flash into an empty scene."""
+    scene.render.resolution_x = scene.render.resolution_y = RESOLUTION
+    scene.render.resolution_percentage = 100
+    _link(scene, "Ball", _ball())
+    cameras = [_camera(scene, index) for index in range(VIEWS)]
+    scene.camera = cameras[0]
+    flash = _link(scene, "Flash", bpy.data.lights.new("Flash", "SPOT"))
+    flash.data.energy, flash.data.shadow_soft_size = 700, 0
+    flash.parent, flash.location, flash.dppt.filter = cameras[0], (0, 0.15, 0), "LINEAR"
+    return [
+        Row(
+            "The example",
+            photos / f"view{index:02}_{analyzer}.exr",
+            camera.name,
+            analyzer,
+            flash.name,
+        )
+        for index, camera in enumerate(cameras)
+        for analyzer in ("cross", "parallel")
+    ]
+
+
+def true_maps() -> dict[str, Array]:
+    """Glazed bands and spots on matte clay, with ripples."""
+    u, v = np.meshgrid(*[(np.arange(MAP_SIZE) + 0.5) / MAP_SIZE * 2 * np.pi] * 2)
+    band = (np.sin(4 * v + 0.8 * np.sin(5 * u)) > 0.45)[..., None]
+    spot = (np.sin(8 * u) * np.sin(6 * v) > 0.6)[..., None]
+    albedo = np.where(band, (0.04, 0.2, 0.45), np.where(spot, (0.8, 0.7, 0.5), (0.55, 0.2, 0.1)))
+    normal = np.dstack([0.2 * np.sin(12 * u + 2 * v), 0.15 * np.sin(9 * v), np.ones_like(u)])
+    normal /= np.linalg.norm(normal, axis=2, keepdims=True)
+    maps = {"albedo": albedo, "roughness": np.where(band, 0.3, 0.55), "normal": normal / 2 + 0.5}
+    return {name: pixels.astype(np.float32) for name, pixels in maps.items()}
+
+
+def with_true_maps(job: Job) -> Job:
+    albedo, roughness, normal = map(Texture, true_maps().values())
+    materials = (
+        replace(material, albedo=albedo, roughness=roughness, normal=normal)
+        for material in job.scene.materials
+    )
+    return replace(job, scene=replace(job.scene, materials=tuple(materials)))
+
+
+def _ball() -> bpy.types.Mesh:
+    shape, mesh = bmesh.new(), bpy.data.meshes.new("Ball")
+    shape.loops.layers.uv.new("UVMap")
+    bmesh.ops.create_uvsphere(shape, u_segments=64, v_segments=32, radius=1, calc_uvs=True)
+    shape.to_mesh(mesh)
+    shape.free()
+    mesh.shade_smooth()
+    material = bpy.data.materials.new("Pottery")
+    if bpy.app.version < (5, 0):
+        material.use_nodes = True
+    material.dppt.recover = True
+    mesh.materials.append(material)
+    return mesh
+
+
+def _camera(scene: bpy.types.Scene, index: int) -> bpy.types.Object:
+    height, turn = 1 - (2 * index + 1) / VIEWS, index * math.pi * (3 - math.sqrt(5))
+    radius = math.sqrt(1 - height**2)
+    direction = Vector((radius * math.cos(turn), radius * math.sin(turn), height))
+    camera = _link(scene, f"View{index:02}", bpy.data.cameras.new(f"View{index:02}"))
+    camera.location, camera.data.lens, camera.data.display_size = 4.5 * direction, 72, 0.4
+    camera.rotation_euler = direction.to_track_quat("Z", "Y").to_euler()
+    return camera
+
+
+def _link(scene: bpy.types.Scene, name: str, data: bpy.types.ID) -> bpy.types.Object:
+    obj = bpy.data.objects.new(name, data)
+    scene.collection.objects.link(obj)
+    return obj

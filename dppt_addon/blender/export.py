@@ -1,0 +1,197 @@
+"""The active scene as Cycles would render it, as the model's `Scene`. Nothing in it changes."""
+
+from dataclasses import dataclass, replace
+
+import bpy
+import numpy as np
+
+from ..model.errors import InputError
+from ..model.scene import Array, Camera, Lamp, Material, Mesh, Scene, Sheet
+from .baking import Oven, can_hold_bake
+from .cameras import export_camera
+from .evaluation import visit_render_graph
+from .lights import export_lamp
+from .materials import EMPTY_SLOT, Reading, read_material
+from .meshes import placed, read_mesh
+from .nodes import Images
+from .poses import without_scale, world_matrix
+from .properties import filter_of
+from .scratch import Scratch, scratch
+from .world import export_world
+
+MOST_BAKES = 16
+"""Of one mesh. Further instances share the last, even if their material varies with place."""
+_NOT_CARRIED = {"VOLUME": "volume", "CURVES": "hair", "POINTCLOUD": "point cloud"}
+
+
+def export_scene(context: bpy.types.Context) -> Scene:
+    scene = context.scene
+    if not any(obj.type == "CAMERA" for obj in scene.objects):
+        raise InputError("The scene has no camera. Add one for each viewpoint of the photos.")
+    with scratch() as temporary:
+        exporter = _Exporter(scene, context.view_layer.material_override, temporary)
+        visit_render_graph(context, temporary, exporter.gather)
+        return exporter.finish()
+
+
+@dataclass(eq=False)
+class _Shape:
+    """A mesh in object space, shared by its instances."""
+
+    mesh: Mesh
+    slots: list[Reading]
+    copy: bpy.types.Mesh | None
+    """For Cycles to bake on, if any slot needs that."""
+    color: Array
+    materials: list[Material] | None = None
+    bakes: int = 0
+
+
+class _Exporter:
+    def __init__(
+        self, scene: bpy.types.Scene, override: bpy.types.Material | None, temporary: Scratch
+    ) -> None:
+        self.scene, self.override, self.temporary = scene, override, temporary
+        self.warnings: list[str] = []
+        self.images = Images(self.warnings)
+        self.readings: dict[bpy.types.Material | None, Reading] = {None: EMPTY_SLOT}
+        self.shapes: dict[object, _Shape | None] = {}
+        self.instances: list[tuple[_Shape, Array, dict[str, str | bool]]] = []
+        self.sheets: list[Sheet] = []
+        self.lamps: list[Lamp] = []
+        self.cameras: list[Camera] = []
+
+    def gather(self, depsgraph: bpy.types.Depsgraph) -> None:
+        """Read all that exists only while the dependency graph does."""
+        for instance in depsgraph.object_instances:
+            obj, matrix = instance.object, np.array(instance.matrix_world, float)
+            if not instance.show_self:
+                continue
+            if obj.type == "LIGHT":
+                self.lamps.append(export_lamp(obj, matrix, self.warnings))
+            elif obj.type == "MESH":
+                self._add_mesh(obj, instance.parent if instance.is_instance else obj, matrix)
+            elif obj.type in _NOT_CARRIED:
+                self.warnings.append(f'The {_NOT_CARRIED[obj.type]} "{obj.name}" is left out.')
+
+        lit = {lamp.name for lamp in self.lamps}
+        for obj in sorted(self.scene.objects, key=lambda obj: obj != self.scene.camera):
+            if obj.type == "CAMERA":
+                evaluated, matrix = obj.evaluated_get(depsgraph), world_matrix(obj, depsgraph)
+                self.cameras.append(
+                    export_camera(evaluated, matrix, self.scene.render, self.warnings)
+                )
+            elif obj.type == "LIGHT" and obj.name not in lit:
+                lamp = export_lamp(obj, world_matrix(obj, depsgraph), self.warnings)
+                self.lamps.append(replace(lamp, hidden=True))
+
+    def finish(self) -> Scene:
+        """Bake what needs it, which cannot happen during a render."""
+        indices: dict[Material, int] = {}
+        meshes = []
+        for shape, matrix, attributes in self.instances:
+            self._bake(shape, matrix)
+            assert shape.materials is not None
+            table = np.zeros(len(shape.slots), np.uint32)
+            for slot in np.unique(shape.mesh.materials):
+                table[slot] = indices.setdefault(shape.materials[slot], len(indices))
+            mesh = replace(shape.mesh, materials=table[shape.mesh.materials], **attributes)  # type: ignore[arg-type]
+            meshes.append(placed(mesh, matrix))
+        world = export_world(self.scene.world, self.images, self.temporary, self.warnings)
+        if self.scene.render.use_motion_blur:
+            self.warnings.append("Motion blur is ignored.")
+        return Scene(
+            meshes=tuple(meshes),
+            materials=tuple(indices),
+            sheets=tuple(self.sheets),
+            cameras=tuple(self.cameras),
+            lamps=tuple(self.lamps),
+            world=world,
+            warnings=tuple(dict.fromkeys(self.warnings)),
+        )
+
+    def _add_mesh(self, obj: bpy.types.Object, owner: bpy.types.Object, matrix: Array) -> None:
+        """`owner` is the object itself, or the one that instances it."""
+        is_sheet = filter_of(obj).kind != "NONE"
+        materials = tuple(self.override or slot.material for slot in obj.material_slots)
+        materials = () if is_sheet else tuple(m and m.original for m in materials)
+        key = obj.data.as_pointer(), materials
+        if key not in self.shapes:
+            self.shapes[key] = self._shape(obj, [self._reading(m) for m in materials or (None,)])
+        shape = self.shapes[key]
+        if shape is None:
+            return
+        if is_sheet:
+            mesh, pose = placed(shape.mesh, matrix), without_scale(matrix)
+            self.sheets.append(Sheet(obj.name, mesh.vertices, mesh.triangles, pose, filter_of(obj)))
+            extent = np.ptp(shape.mesh.vertices, axis=0)
+            if extent[2] > 1e-3 * extent.max():
+                self.warnings.append(
+                    f'The filter "{obj.name}" is not flat in its own XY plane. Each face that a '
+                    "ray crosses acts as one sheet in that plane."
+                )
+            return
+
+        def visible(kind: str) -> bool:
+            return all(getattr(one, f"visible_{kind}") for one in (obj, owner))
+
+        bounces = {visible(kind) for kind in ("diffuse", "glossy", "transmission")}
+        ignored = {
+            "hiding it from only some kinds of bounce": len(bounces) > 1,
+            "Holdout": obj.is_holdout,
+            "Shadow Catcher": obj.is_shadow_catcher,
+            "its hair": any(
+                s.settings.type == "HAIR" and s.settings.render_type == "PATH"
+                for s in obj.particle_systems
+            ),
+        }
+        self.warnings += [
+            f'The mesh "{obj.name}": {k} is ignored.' for k, on in ignored.items() if on
+        ]
+        attributes = {
+            "name": obj.name,
+            "seen_by_camera": visible("camera"),
+            "seen_by_bounces": any(bounces),
+            "casts_shadows": visible("shadow"),
+        }
+        self.instances.append((shape, matrix, attributes))
+
+    def _reading(self, material: bpy.types.Material | None) -> Reading:
+        if material not in self.readings:
+            self.readings[material] = read_material(material, self.images)
+        return self.readings[material]
+
+    def _shape(self, obj: bpy.types.Object, slots: list[Reading]) -> _Shape | None:
+        if not len(obj.data.polygons):
+            return None
+        mesh = read_mesh(obj.to_mesh(), [slot.uv_map for slot in slots])
+        obj.to_mesh_clear()
+        used = np.unique(mesh.materials)
+        slots = [slot if index in used else EMPTY_SLOT for index, slot in enumerate(slots)]
+        self.warnings += [warning for slot in slots for warning in slot.warnings]
+        copy = self.temporary(obj.data.copy()) if any(slot.to_bake for slot in slots) else None
+        return _Shape(mesh, slots, copy, np.array(obj.color))
+
+    def _bake(self, shape: _Shape, matrix: Array) -> None:
+        """Bring `shape.materials` up to date for an instance at `matrix`."""
+        varying = [s.material.name for s in shape.slots if s.to_bake and s.varies_with_place]
+        if shape.materials is not None and (not varying or shape.bakes >= MOST_BAKES):
+            self.warnings += [
+                f'The material "{name}" is the same on most instances.' for name in varying
+            ]
+            return
+        shape.materials = [slot.material for slot in shape.slots]
+        if shape.copy is None:
+            return
+        shape.bakes += 1
+        oven = Oven(self.temporary, shape.copy, matrix, shape.color)
+        for index, slot in enumerate(shape.slots):
+            if not slot.to_bake:
+                continue
+            own_layout = not can_hold_bake(shape.mesh.uvs[shape.mesh.materials == index])
+            if own_layout:
+                shape.mesh = replace(shape.mesh, bake_uvs=oven.unwrap())
+                if not shape.mesh.has_uvs:
+                    tangents = read_mesh(shape.copy, [""]).tangents
+                    shape.mesh = replace(shape.mesh, tangents=tangents)
+            shape.materials[index] = oven.bake(slot, index, own_layout)

@@ -1,0 +1,114 @@
+"""Evaluated geometry, with Blender's own normals and tangents."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..model.scene import Array, Mesh
+
+
+def read_mesh(mesh: bpy.types.Mesh, uv_maps: Sequence[str]) -> Mesh:
+    """In object space, with slots for materials. `uv_maps` names the UV map of each slot."""
+    corners = _get(mesh.loop_triangles, "loops", np.int32, 3)
+    slots = _attribute(mesh, "material_index", "value", np.int32, 1)
+    faces = _get(mesh.loop_triangle_polygons, "value", np.int32, 1)[:, 0]
+    materials = np.zeros(len(faces)) if slots is None else slots[faces, 0].clip(0, len(uv_maps) - 1)
+    vertices = _get(mesh.attributes["position"].data, "vector", np.float32, 3)
+    triangles = _get(mesh.attributes[".corner_vert"].data, "value", np.int32, 1)[corners, 0]
+    normals = _get(mesh.corner_normals, "vector", np.float32, 3)[corners]
+
+    uvs = np.zeros((len(corners), 3, 2), np.float32)
+    tangents = np.zeros((len(corners), 3, 4), np.float32)
+    names = [uv_map_name(mesh, wanted) for wanted in uv_maps]
+    for name in set(filter(None, names)):
+        chosen = np.isin(materials, [slot for slot, own in enumerate(names) if own == name])
+        layout = read_uvs(mesh, name)
+        if len(mesh.polygons) and _get(mesh.polygons, "loop_total", np.int32, 1).max() <= 4:
+            found = _tangents(mesh, name)[corners]
+        else:
+            found = _triangulated_tangents(vertices, triangles, normals, layout)
+        uvs[chosen], tangents[chosen] = layout[chosen], found[chosen]
+    return Mesh(
+        name=mesh.name,
+        vertices=vertices,
+        triangles=triangles.astype(np.uint32),
+        normals=normals,
+        tangents=tangents,
+        uvs=uvs,
+        materials=materials.astype(np.uint32),
+        has_uvs=bool(np.ptp(uvs, axis=1).any()),
+    )
+
+
+def read_uvs(mesh: bpy.types.Mesh, name: str) -> Array:
+    """(triangles, 3 corners, 2)."""
+    corners = _get(mesh.loop_triangles, "loops", np.int32, 3)
+    return np.asarray(_get(mesh.uv_layers[name].uv, "vector", np.float32, 2)[corners])
+
+
+def uv_map_name(mesh: bpy.types.Mesh, wanted: str) -> str:
+    """The wanted UV map if the mesh has it, else the one that renders. Empty if it has none."""
+    if wanted and wanted in mesh.uv_layers:
+        return wanted
+    layers = sorted(mesh.uv_layers, key=lambda layer: not layer.active_render)
+    return layers[0].name if layers else ""
+
+
+def placed(mesh: Mesh, matrix: Array) -> Mesh:
+    """In world space. A mirrored object keeps its outside, and its normal maps their sense."""
+    linear = matrix[:3, :3].astype(np.float32)
+    handedness = 1 if np.linalg.det(matrix[:3, :3]) >= 0 else -1
+    # The matrix of cofactors turns normals, and exists for flattened objects too.
+    cofactors = np.cross(linear[[1, 2, 0]], linear[[2, 0, 1]]) * handedness
+    tangents = np.dstack(
+        [_unit(mesh.tangents[..., :3], linear), mesh.tangents[..., 3] * handedness]
+    )
+    order = slice(None, None, handedness)
+    return replace(
+        mesh,
+        vertices=mesh.vertices @ linear.T + matrix[:3, 3].astype(np.float32),
+        triangles=mesh.triangles[:, order],
+        normals=_unit(mesh.normals, cofactors)[:, order],
+        tangents=tangents[:, order],
+        uvs=mesh.uvs[:, order],
+        bake_uvs=None if mesh.bake_uvs is None else mesh.bake_uvs[:, order],
+    )
+
+
+def _unit(vectors: Array, matrix: Array) -> Array:
+    turned = vectors.reshape(-1, 3) @ matrix.T
+    turned /= np.sqrt(np.einsum("ij,ij->i", turned, turned)).clip(1e-30)[:, None]
+    return np.asarray(turned.reshape(vectors.shape))
+
+
+def _tangents(mesh: bpy.types.Mesh, uv_map: str) -> Array:
+    mesh.calc_tangents(uvmap=uv_map)
+    parts = (("tangent", 3), ("bitangent_sign", 1))
+    return np.hstack([_get(mesh.loops, name, np.float32, width) for name, width in parts])
+
+
+def _triangulated_tangents(vertices: Array, triangles: Array, normals: Array, uvs: Array) -> Array:
+    """Blender computes tangents only for triangles and quads."""
+    mesh = bpy.data.meshes.new("DPPT tangents")
+    try:
+        mesh.from_pydata(vertices, (), triangles.tolist(), shade_flat=False)
+        mesh.normals_split_custom_set(normals.reshape(-1, 3))
+        layer = mesh.uv_layers.new()
+        layer.uv.foreach_set("vector", uvs.ravel())
+        return _tangents(mesh, layer.name).reshape(-1, 3, 4)
+    finally:
+        bpy.data.meshes.remove(mesh)
+
+
+def _attribute(mesh: bpy.types.Mesh, name: str, key: str, kind: Any, width: int) -> Array | None:
+    found = mesh.attributes.get(name)
+    return None if found is None else _get(found.data, key, kind, width)
+
+
+def _get(collection: bpy.types.bpy_prop_collection, key: str, kind: Any, width: int) -> Array:
+    values = np.empty((len(collection), width), kind)
+    collection.foreach_get(key, values.ravel())
+    return values

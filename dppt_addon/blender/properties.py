@@ -1,0 +1,174 @@
+"""What the add-on stores in a .blend file."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy import props
+
+from ..model.scene import Filter
+from ..model.settings import OPTIONS, Settings
+from ..model.shot_list import COLUMNS, Row
+
+_PATH_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"}
+
+
+class DPPT_PG_filter(bpy.types.PropertyGroup):
+    filter: props.EnumProperty(
+        name="Filter",
+        description="The analyzer of a camera, the polarizer of a light, or what a mesh is made of",
+        items=[
+            ("NONE", "None", "No filter"),
+            ("LINEAR", "Linear", "Passes light that is polarized along its axis"),
+            (
+                "RETARDER",
+                "Retarder",
+                "A wave plate: delays light that is polarized across its axis",
+            ),
+            ("CIRCULAR_LEFT", "Circular Left", "Passes left-handed light"),
+            ("CIRCULAR_RIGHT", "Circular Right", "Passes right-handed light"),
+        ],
+    )
+    angle: props.FloatProperty(
+        name="Angle",
+        description="The filter's axis, from the object's +X toward its +Y",
+        subtype="ANGLE",
+    )
+    transmittance: props.FloatProperty(
+        name="Transmittance",
+        description="How much gets through of the light that the filter should pass",
+        default=1,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
+    extinction_ratio: props.FloatProperty(
+        name="Extinction Ratio",
+        description="Passed light over leaked light, such as 1000. 0 is a filter that never leaks",
+        min=0,
+    )
+    retardance: props.FloatProperty(
+        name="Retardance",
+        description="90° for a quarter-wave plate, 180° for a half-wave plate",
+        default=math.pi / 2,
+        subtype="ANGLE",
+    )
+
+
+class DPPT_PG_material(bpy.types.PropertyGroup):
+    recover: props.BoolProperty(
+        name="Recover", description="Recover this material's maps from the photos"
+    )
+
+
+def _text(name: str, description: str, **more: Any) -> Any:
+    return props.StringProperty(name=name, description=description, **more)
+
+
+class DPPT_PG_shot(bpy.types.PropertyGroup):
+    """A row of a shot list."""
+
+    __annotations__ = {
+        "photo": _text("Photo", "The image file", subtype="FILE_PATH", options=_PATH_OPTIONS),
+        "camera": _text("Camera", "Empty: the camera named like the photo, else the only one"),
+        "analyzer": _text(
+            "Analyzer", "Degrees, cross, parallel, left, right or none. Empty: the camera's filter"
+        ),
+        "light": _text("Light", "The light that fired. It is off in shots that do not name it"),
+        "light_polarizer": _text("Polarizer", "Degrees or none. Empty: the light's own filter"),
+        "mask": _text(
+            "Mask", "White marks what is used", subtype="FILE_PATH", options=_PATH_OPTIONS
+        ),
+        "exposure": _text("Exposure", "Stops above the scene's own radiance"),
+    }
+
+
+def _setting(name: str) -> Any:
+    option, default = OPTIONS[name], getattr(Settings, name)
+    shared = {"name": option.label, "description": option.help}
+    if option.choices:
+        items = [
+            (key, key.upper() if key.endswith("pu") else key.title(), description)
+            for key, description in option.choices.items()
+        ]
+        if isinstance(default, tuple):
+            return props.EnumProperty(
+                items=items, default=set(default), options={"ENUM_FLAG"}, **shared
+            )
+        return props.EnumProperty(items=items, default=default, **shared)
+    assert option.limits is not None
+    kind = props.IntProperty if isinstance(default, int) else props.FloatProperty
+    return kind(default=default, min=option.limits[0], max=option.limits[1], **shared)
+
+
+class DPPT_PG_scene(bpy.types.PropertyGroup):
+    __annotations__ = {
+        **{name: _setting(name) for name in OPTIONS},
+        "shots": props.CollectionProperty(type=DPPT_PG_shot),
+        "active_shot": props.IntProperty(name="Shot"),
+        "out": _text(
+            "Output",
+            "The folder for the maps and the report",
+            default="//dppt",
+            subtype="DIR_PATH",
+            options=_PATH_OPTIONS,
+        ),
+    }
+
+
+CLASSES = (DPPT_PG_filter, DPPT_PG_material, DPPT_PG_shot, DPPT_PG_scene)
+OWNERS = {
+    bpy.types.Object: DPPT_PG_filter,
+    bpy.types.Material: DPPT_PG_material,
+    bpy.types.Scene: DPPT_PG_scene,
+}
+
+
+def filter_of(obj: bpy.types.Object) -> Filter:
+    stored = obj.original.dppt
+    leak = 1 / max(stored.extinction_ratio, 1) if stored.extinction_ratio else 0.0
+    return Filter(stored.filter, stored.angle, stored.transmittance, leak, stored.retardance)
+
+
+def settings_of(scene: bpy.types.Scene, **overrides: Any) -> Settings:
+    stored = {name: getattr(scene.dppt, name) for name in OPTIONS}
+    stored["solve"] = tuple(sorted(stored["solve"]))
+    stored["materials"] = tuple(m.name for m in materials_in(scene) if m.dppt.recover)
+    return Settings(**stored | overrides)
+
+
+def materials_in(scene: bpy.types.Scene) -> list[bpy.types.Material]:
+    slots = (slot for obj in scene.objects for slot in obj.material_slots)
+    return sorted({slot.material for slot in slots if slot.material}, key=lambda m: str(m.name))
+
+
+def rows_of(scene: bpy.types.Scene) -> list[Row]:
+    rows = []
+    for number, shot in enumerate(scene.dppt.shots, 1):
+        cells = {name: getattr(shot, name).strip() for name in COLUMNS}
+        cells["photo"] = absolute(cells["photo"])
+        cells["mask"] = absolute(cells["mask"]) if cells["mask"] else None
+        rows.append(Row(f"Shot {number}", **cells))
+    return rows
+
+
+def store_rows(scene: bpy.types.Scene, rows: list[Row]) -> None:
+    scene.dppt.shots.clear()
+    for row in rows:
+        shot = scene.dppt.shots.add()
+        for name in COLUMNS:
+            value = getattr(row, name) or ""
+            setattr(shot, name, _relative(value) if isinstance(value, Path) else value)
+    scene.dppt.active_shot = 0
+
+
+def absolute(path: str) -> Path:
+    return Path(bpy.path.abspath(bpy.path.native_pathsep(path))).absolute()
+
+
+def _relative(path: Path) -> str:
+    """To the .blend file, where it has been saved and is on the same drive."""
+    if bpy.data.is_saved and path.anchor == Path(bpy.data.filepath).anchor:
+        return str(bpy.path.relpath(str(path)))
+    return str(path)

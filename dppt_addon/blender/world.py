@@ -1,0 +1,99 @@
+"""The world: a colour, an HDRI, or a panorama of any other node tree rendered by Cycles."""
+
+import math
+import tempfile
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from ..model.scene import Array, World
+from .nodes import (
+    Images,
+    Socket,
+    constant,
+    has_plain_mapping,
+    mapping_matrix,
+    output_node,
+    source,
+    upstream,
+)
+from .scratch import Scratch
+
+PANORAMA_HEIGHT = 512
+
+
+def export_world(
+    world: bpy.types.World | None, images: Images, temporary: Scratch, warnings: list[str]
+) -> World:
+    if world is None:
+        return World()
+    output = output_node(world)
+    if output is None:
+        return World(np.array([[world.color]], np.float32))
+    if source(output.inputs["Volume"]) is not None:
+        warnings.append("The world's volume is ignored.")
+    visibility = world.cycles_visibility
+    hidden = not (visibility.diffuse and visibility.glossy and visibility.transmission)
+    if hidden or any(node.type == "LIGHT_PATH" for node in upstream(output.inputs["Surface"])):
+        warnings.append("The world lights the scene as the camera sees it, for all kinds of ray.")
+    origin = source(output.inputs["Surface"])
+    if origin is None:
+        return World()
+    return _read(origin.node, images) or World(_panorama(world, images, temporary))
+
+
+def _read(shader: bpy.types.Node, images: Images) -> World | None:
+    if shader.type not in ("BACKGROUND", "EMISSION"):
+        return None
+    strength = constant(shader.inputs["Strength"])
+    if strength is None:
+        return None
+    if (color := constant(shader.inputs["Color"])) is not None:
+        return World((color * strength).reshape(1, 1, 3))
+    node = getattr(source(shader.inputs["Color"]), "node", shader)
+    if node.type != "TEX_ENVIRONMENT" or node.projection != "EQUIRECTANGULAR":
+        return None
+    if images.is_missing(node.image):
+        return World()
+    pixels, rotation = images.pixels(node.image), _rotation(node.inputs["Vector"])
+    if pixels is None or rotation is None or not has_plain_mapping(node):
+        return None
+    return World(pixels[..., :3].clip(0) * strength, rotation)
+
+
+def _rotation(socket: Socket) -> Array | None:
+    origin = source(socket)
+    if origin is None or (origin.node.type == "TEX_COORD" and origin.name == "Generated"):
+        return np.eye(3)
+    if origin.node.type != "MAPPING" or source(origin.node.inputs["Vector"]) is None:
+        return None
+    matrix, inner = mapping_matrix(origin.node), _rotation(origin.node.inputs["Vector"])
+    if matrix is None or inner is None:
+        return None
+    rows = np.array(matrix)[:3]
+    rigid = np.allclose(rows @ rows.T, np.eye(3), atol=1e-4) and not rows[:, 3].any()
+    return rows[:, :3] @ inner if rigid else None
+
+
+def _panorama(world: bpy.types.World, images: Images, temporary: Scratch) -> Array:
+    scene = temporary.cycles_scene()
+    scene.world = temporary(world.copy())
+    scene.world.cycles_visibility.camera = True
+    scene.world.cycles.sampling_method = "NONE"
+    scene.cycles.samples = 8
+    scene.cycles.pixel_filter_type = "BOX"
+    data = temporary(bpy.data.cameras.new("DPPT panorama"))
+    data.type, data.panorama_type = "PANO", "EQUIRECTANGULAR"
+    scene.camera = temporary(bpy.data.objects.new("DPPT panorama", data))
+    scene.camera.rotation_euler = (math.pi / 2, 0, -math.pi / 2)
+    scene.collection.objects.link(scene.camera)
+    render = scene.render
+    render.resolution_x, render.resolution_y = 2 * PANORAMA_HEIGHT, PANORAMA_HEIGHT
+    render.image_settings.file_format = "OPEN_EXR"
+    with tempfile.TemporaryDirectory(prefix="dppt-") as folder:
+        render.filepath = str(Path(folder, "world.exr"))
+        temporary.render(scene, write_still=True)
+        pixels = images.pixels(temporary(bpy.data.images.load(render.filepath)))
+    assert pixels is not None
+    return pixels[..., :3].clip(0)

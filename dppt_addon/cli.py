@@ -1,0 +1,140 @@
+"""The command line: its arguments and its exit status."""
+
+import argparse
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from types import FrameType
+
+from .model.errors import InputError, WorkerError
+from .model.settings import OPTIONS, Settings
+
+_RUN = ("device", "seed", "depth")
+_TARGETS = ("material", "solve", "size")
+_COMMANDS = {
+    "demo": (
+        "Build a small capture, recover it, and say how close it came.",
+        ("seconds", "device"),
+    ),
+    "optimize": (
+        "Recover maps from a scene's photos, and wire them into a copy of the scene.",
+        ("scene", *_TARGETS, "seconds", *_RUN, "resume"),
+    ),
+    "render": ("Write each shot as its photo would look.", ("scene", "spp", *_RUN, "stokes")),
+    "gradient": (
+        "Write the derivative of the squared error by each texel.",
+        ("scene", *_TARGETS, "spp", *_RUN),
+    ),
+    "export": (
+        "Write a job that solve can run without Blender.",
+        ("scene", *_TARGETS, "seconds", *_RUN),
+    ),
+    "solve": ("Recover the maps of an exported job.", ("folder", "seconds", *_RUN)),
+    "doctor": ("Say which device will be used, and how to fix the others.", ()),
+}
+
+
+class _Signalled(BaseException):
+    pass
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    began = time.time()
+    try:
+        arguments = _parser().parse_args(argv)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    arguments.began = began
+    arguments.settings = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name in ("materials", *OPTIONS)
+        if (value := getattr(arguments, name, None)) is not None
+    }
+    before = {
+        number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        Settings(**arguments.settings)
+        return _run(arguments)
+    except (InputError, WorkerError, OSError) as error:
+        print(f"dppt: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except _Signalled as stop:
+        print("dppt: Interrupted.", file=sys.stderr)
+        return 128 + int(stop.args[0])
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    if arguments.command in ("solve", "doctor"):
+        getattr(import_module(".commands.headless", __package__), arguments.command)(arguments)
+        return 0
+    try:
+        import bpy
+    except ImportError as error:
+        raise InputError(
+            f'"{arguments.command}" needs Blender, and the bpy module cannot be loaded ({error}). '
+            'Use Python 3.11 or 3.13 with bpy, or run "blender -b -c dppt".'
+        ) from error
+    from .. import register, unregister
+
+    module = ".commands.demo" if arguments.command == "demo" else ".commands.scenes"
+    registered = hasattr(bpy.types.Scene, "dppt")
+    if not registered:
+        register()
+    try:
+        getattr(import_module(module, __package__), arguments.command)(arguments)
+    finally:
+        if not registered:
+            unregister()
+    return 0
+
+
+def _interrupt(number: int, _: FrameType | None) -> None:
+    raise _Signalled(number)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("dppt", description="Materials from polarized photographs.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (description, options) in _COMMANDS.items():
+        command = commands.add_parser(name, help=description, description=description)
+        if name == "demo":
+            command.add_argument("--out", type=_path, default="dppt-demo", metavar="DIR")
+        for option in options:
+            _add(command, option)
+    return parser
+
+
+def _add(command: argparse.ArgumentParser, name: str) -> None:
+    add = command.add_argument
+    if name == "scene":
+        add("scene", type=_path, metavar="SCENE.blend")
+        add("--out", type=_path, required=True, metavar="DIR", help="Where to write")
+        add("--shots", type=_path, metavar="FILE", help="A shot list. Default: the scene's shots")
+    elif name == "folder":
+        add("out", type=_path, metavar="DIR", help="The folder that export wrote")
+    elif name == "material":
+        description = "What to recover; repeatable. Default: those ticked, else all that are shown"
+        add("--material", action="append", dest="materials", metavar="NAME", help=description)
+    elif name == "resume":
+        add("--resume", action="store_true", help="Finish the job that is in the output folder")
+    elif name == "stokes":
+        add("--stokes", action="store_true", help="Also S0 to S3, and the degree and angle")
+    else:
+        option, kind = OPTIONS[name], type(getattr(Settings, name))
+        choices = f": {', '.join(option.choices)}" if option.choices else ""
+        add(f"--{name}", type=_words if kind is tuple else kind, help=option.help + choices)
+
+
+def _path(text: str) -> Path:
+    return Path(text).absolute()
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip().lower() for word in text.split(",") if word.strip()]

@@ -1,0 +1,1 @@
+"""The commands behind `dppt` and `blender -b -c dppt`."""

@@ -1,0 +1,235 @@
+"""How far the renders are from the photos, and the gradient and curvature of that distance.
+
+The loss is a weighted square of the *expected* render's residual. It stays unbiased under
+Monte Carlo noise because its three factors never share a random number:
+
+- the weights come from earlier steps' renders,
+- the residual from a render of its own,
+- the derivative from the paths that DPPT replays.
+
+The weights make residuals relative to the pixel's brightness, fade outliers as a Student's t
+distribution does, and drop a clipped pixel once the render is at least as bright.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from itertools import count
+
+import drjit as dr
+import mitsuba as mi
+
+from ..optics.stokes import Stokes, add, scale, unpolarized
+from ..tracing.freezer import Freezer
+from ..tracing.maps import blank
+from ..tracing.pixels import backpropagate, render
+from ..tracing.replay import Sensitivity
+from ..tracing.sampling import Random, Sampling
+from ..tracing.stage import Stage
+from ..tracing.table import PACKET
+from .blocks import Blocks, Vector, columns, packet, padded, triangle
+from .observations import Batch, Observations, Reading
+from .unknowns import Unknowns
+
+RESIDUAL_PATHS, GRADIENT_PATHS = 8, 2
+"""For each pixel and step. Near the optimum, nearly all of the noise comes from the residual."""
+MOST_NOISE, MOST_REPEATS = 0.05, 16
+"""Both counts are multiplied, up to a limit, to bring a render's relative variance down to this.
+
+Noise in the residual multiplies noise in the derivative, so in noisy light few careful steps
+get further than many quick ones.
+"""
+DARK = 0.25
+"""Of the mean brightness. Below it, errors count as absolute rather than relative."""
+OUTLIER = 4.0
+"""A residual of this many times the usual scatter has half of the weight."""
+MEMORY = 0.5
+"""The share of the remembered render that each step keeps."""
+
+
+@dataclass
+class Loss:
+    dark: mi.Float
+    scatter: mi.Float
+    """The usual relative residual, the remembered render's noise included."""
+
+    def weight(self, reading: Reading, remembered: Stokes) -> mi.Color3f:
+        expected = reading.of(remembered)
+        unit = dr.rcp(dr.maximum(expected, 0) + self.dark)
+        excess = (expected - reading.value) * unit / (OUTLIER * self.scatter)
+        counts = reading.used & ~(reading.clipped & (expected > reading.value))
+        return dr.select(counts, unit * unit / (1 + excess * excess), 0)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    gradient: Vector
+    variance: float
+    """The mean squared relative residual, less the part that is the renderer's own noise."""
+
+
+class Objective:
+    def __init__(
+        self, stage: Stage, unknowns: Unknowns, observations: Observations, seed: int
+    ) -> None:
+        self.stage, self.unknowns, self.observations = stage, unknowns, observations
+        self.loss = Loss(
+            dr.opaque(mi.Float, DARK * observations.brightness), dr.opaque(mi.Float, 1)
+        )
+        self.remembered: list[Stokes] = []
+        self.repeats = 1
+        self.frozen = Freezer()
+        self._seeds = count(hash((seed, 1)))
+        self.repeats = min(math.ceil(self._noise() / MOST_NOISE), MOST_REPEATS) or 1
+
+    def sampling(self, paths: int) -> Sampling:
+        return Sampling.of(paths, next(self._seeds))
+
+    def maps(self, values: Vector) -> mi.Float:
+        return self.frozen(Unknowns.to_maps, self.unknowns, values)
+
+    def restart(self, maps: mi.Float) -> None:
+        """Remember a render of these maps, and forget all earlier ones."""
+        self.remembered = [self.render(maps, batch) for batch in self.observations.batches]
+        for _ in range(3):
+            total = sum(self.frozen(_scatter, self.loss, *pair) for pair in self._pairs())
+            self._set_scatter(total)
+
+    def evaluate(self, maps: mi.Float) -> Evaluation:
+        gradient, sums = blank(len(self.unknowns.texels)), mi.Vector2f(0)
+        for index, (batch, remembered) in enumerate(self._pairs()):
+            light = self.render(maps, batch)
+            adjoint = self.frozen(_adjoint, self.loss, batch, remembered, light)
+            other = _mean(
+                self._backpropagate(maps, batch, GRADIENT_PATHS, adjoint, gradient)[0]
+                for _ in range(self.repeats)
+            )
+            review = self.frozen(_review, self.loss, batch, remembered, light, other)
+            self.remembered[index], sums = review[0], sums + review[1]
+        self._set_scatter(sums.y)
+        variance = float(sums.x[0]) / self.observations.count
+        share = dr.opaque(mi.Float, 1 / self.repeats)
+        found = self.frozen(_chain, self.unknowns, maps, gradient, share)
+        return Evaluation(found, variance)
+
+    def curvature(self, maps: mi.Float, unbiased: bool = False) -> Blocks:
+        """Each texel's block of the Gauss-Newton matrix, with its neighbours' share lumped in.
+
+        Backpropagating noise that has the weights as its variance gives derivatives whose outer
+        product is that matrix, on average. The product also holds the paths' own noise, which
+        is harmless in a step but would overstate confidence; `unbiased` takes it out.
+        """
+        size, texels = len(self.unknowns.kinds), self.unknowns.texels
+        sums, unused = dr.zeros(mi.Float, len(texels) * padded(triangle(size))), blank(len(texels))
+        paths = min(max(self.repeats, 1 + unbiased), RESIDUAL_PATHS)
+        for batch, remembered in self._pairs():
+            probe = self.frozen(_probe, self.loss, batch, remembered, self.sampling(1).seed)
+            _, first = self._backpropagate(maps, batch, paths, probe, unused)
+            self.frozen(_add_products, self.unknowns, first, paths, unbiased, sums)
+        return Blocks.from_entries(columns(sums, triangle(size), texels), size)
+
+    def _noise(self) -> float:
+        """The relative variance of one render."""
+        total, batches = 0.0, self.observations.batches
+        for batch in (sampled := batches[:: len(batches) // 4 + 1]):
+            first, second = (self.render(self.unknowns.stored, batch)[0] for _ in range(2))
+            relative = (first - second) / (first + second + 4 * self.loss.dark)
+            total += 2 * dr.mean(dr.mean(relative * relative))[0]
+        return total / len(sampled)
+
+    def _pairs(self) -> Iterator[tuple[Batch, Stokes]]:
+        return zip(self.observations.batches, self.remembered, strict=True)
+
+    def render(self, maps: mi.Float, batch: Batch) -> Stokes:
+        return _mean(
+            self.frozen(render, self.stage, maps, batch.pixels, self.sampling(RESIDUAL_PATHS))
+            for _ in range(self.repeats)
+        )
+
+    def _backpropagate(
+        self, maps: mi.Float, batch: Batch, paths: int, adjoint: Stokes, gradient: mi.Float
+    ) -> tuple[Stokes, Sensitivity]:
+        sampling = self.sampling(paths)
+        return self.frozen(
+            backpropagate, self.stage, maps, batch.pixels, sampling, adjoint, gradient
+        )
+
+    def _set_scatter(self, total: mi.Float) -> None:
+        scatter = max(float(total[0]) / self.observations.count, 1e-8) ** 0.5
+        self.loss = Loss(self.loss.dark, dr.opaque(mi.Float, scatter))
+
+
+def _mean(renders: Iterable[Stokes]) -> Stokes:
+    first, *others = renders
+    if not others:
+        return first
+    mean = scale(reduce(add, others, first), 1 / (1 + len(others)))
+    dr.eval(mean)
+    return mean
+
+
+def _rows(batch: Batch, factors: list[mi.Color3f]) -> Stokes:
+    """The sum of each reading's analyzer times its factor."""
+    total = unpolarized(mi.Color3f(0), len(batch.readings[0].analyzer))
+    for reading, factor in zip(batch.readings, factors, strict=True):
+        total = add(total, [factor * entry for entry in reading.analyzer])
+    return total
+
+
+def _adjoint(loss: Loss, batch: Batch, remembered: Stokes, light: Stokes) -> Stokes:
+    factors = [loss.weight(r, remembered) * (r.of(light) - r.value) for r in batch.readings]
+    return _rows(batch, factors)
+
+
+def _probe(loss: Loss, batch: Batch, remembered: Stokes, seed: mi.UInt32) -> Stokes:
+    random = Random.seeded(seed, dr.arange(mi.UInt32, dr.width(batch.pixels)))
+    signs = [mi.Color3f([random.one() - 0.5 for _ in range(3)]) for _ in batch.readings]
+    sizes = [dr.sqrt(loss.weight(reading, remembered)) for reading in batch.readings]
+    return _rows(batch, [dr.mulsign(*pair) for pair in zip(sizes, signs, strict=True)])
+
+
+def _weighted_product(
+    loss: Loss, batch: Batch, remembered: Stokes, first: Stokes, second: Stokes
+) -> mi.Float:
+    """The weighted sum of the products of two renders' residuals."""
+    products = (
+        loss.weight(r, remembered) * (r.of(first) - r.value) * (r.of(second) - r.value)
+        for r in batch.readings
+    )
+    return dr.sum(dr.sum(sum(products)))
+
+
+def _scatter(loss: Loss, batch: Batch, remembered: Stokes) -> mi.Float:
+    return _weighted_product(loss, batch, remembered, remembered, remembered)
+
+
+def _review(
+    loss: Loss, batch: Batch, remembered: Stokes, light: Stokes, other: Stokes
+) -> tuple[Stokes, mi.Vector2f]:
+    """The render to remember, and the sums for the variance and the scatter.
+
+    The noise of two independent renders cancels in the product of their residuals.
+    """
+    updated = add(scale(remembered, MEMORY), scale(light, 1 - MEMORY))
+    return updated, mi.Vector2f(
+        _weighted_product(loss, batch, remembered, light, other),
+        _weighted_product(loss, batch, updated, updated, updated),
+    )
+
+
+def _chain(unknowns: Unknowns, maps: mi.Float, gradient: mi.Float, share: mi.Float) -> Vector:
+    found = unknowns.chain(*(columns(part, PACKET, unknowns.texels) for part in (gradient, maps)))
+    return [part * share for part in found]
+
+
+def _add_products(
+    unknowns: Unknowns, first: Sensitivity, paths: int, unbiased: bool, sums: mi.Float
+) -> None:
+    """A pixel's derivative is the sum of its paths', and each path adds a share of its square."""
+    own = unknowns.chain(list(first.derivative), list(first.texel))
+    whole = own if paths == 1 else [dr.repeat(dr.block_sum(part, paths), paths) for part in own]
+    product = Blocks.outer(whole) * (1 / paths)
+    if unbiased:
+        product = (product + Blocks.outer(own) * -1) * (paths / (paths - 1))
+    first.footprint.add(sums, packet(product.entries))

@@ -1,0 +1,112 @@
+"""The numbers that are solved for at each texel, and how the stored maps follow from them.
+
+Albedo and roughness are their own unknowns. A normal has two: the x and y of the unit vector.
+"""
+
+from dataclasses import dataclass
+
+import drjit as dr
+import mitsuba as mi
+
+from ..tracing.maps import CHANNELS
+from ..tracing.table import PACKET
+from .blocks import Vector, columns
+
+
+@dataclass(frozen=True)
+class Kind:
+    count: int
+    low: float
+    high: float
+    stride: float
+    """The most that one step may change."""
+    spread: float
+    """How far it may be from the scene's own value, before any photo is seen."""
+    grain: float
+    """The usual difference between neighbouring texels, away from edges."""
+    tolerance: float
+    """The uncertainty at which the confidence is one half."""
+
+
+KINDS = {
+    "albedo": Kind(3, 0.0, 1.0, stride=0.2, spread=1.0, grain=0.03, tolerance=0.03),
+    "roughness": Kind(1, 0.05, 1.0, stride=0.08, spread=0.5, grain=0.02, tolerance=0.08),
+    "normal": Kind(2, -0.85, 0.85, stride=0.08, spread=0.2, grain=0.05, tolerance=0.06),
+}
+_LEAST_Z = 0.2
+
+
+@dataclass
+class Unknowns:
+    maps: tuple[str, ...]
+    stored: mi.Float
+    """The scene's own maps, which supply all that is not solved."""
+    texels: mi.UInt32
+    """0, 1, 2, and so on."""
+
+    @classmethod
+    def of(cls, maps: tuple[str, ...], stored: mi.Float) -> "Unknowns":
+        texels = dr.arange(mi.UInt32, len(stored) // PACKET)
+        dr.make_opaque(texels)
+        return cls(maps, stored, texels)
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """Of each unknown."""
+        return [KINDS[name] for name in self.maps for _ in range(KINDS[name].count)]
+
+    @property
+    def parts(self) -> dict[str, slice]:
+        """Which of the unknowns belong to each map."""
+        parts, start = {}, 0
+        for name in self.maps:
+            parts[name] = slice(start, start := start + KINDS[name].count)
+        return parts
+
+    def start(self) -> Vector:
+        return self.clipped(self.from_texel(columns(self.stored, PACKET, self.texels)))
+
+    def clipped(self, values: Vector) -> Vector:
+        return [dr.clip(x, kind.low, kind.high) for x, kind in zip(values, self.kinds, strict=True)]
+
+    def from_texel(self, texel: Vector) -> Vector:
+        values: Vector = []
+        for name in self.maps:
+            own = texel[CHANNELS[name]]
+            values += list(_direction(own))[:2] if name == "normal" else own
+        return values
+
+    def to_texel(self, values: Vector, texel: Vector) -> Vector:
+        """`texel`, with its solved channels replaced."""
+        texel = list(texel)
+        for name, part in self.parts.items():
+            own = values[part]
+            if name == "normal":
+                x, y = own
+                z = dr.sqrt(dr.maximum(1 - x * x - y * y, _LEAST_Z**2))
+                own = list(dr.normalize(mi.Vector3f(x, y, z)) / 2 + 0.5)
+            texel[CHANNELS[name]] = own
+        return texel
+
+    def to_maps(self, values: Vector) -> mi.Float:
+        texel = self.to_texel(values, columns(self.stored, PACKET, self.texels))
+        maps = dr.empty(mi.Float, dr.width(self.stored))
+        dr.scatter(maps, mi.ArrayXf(texel), self.texels)
+        return maps
+
+    def chain(self, derivative: Vector, texel: Vector) -> Vector:
+        """From a derivative by a texel's channels to that by its unknowns."""
+        found: Vector = []
+        for name in self.maps:
+            own = derivative[CHANNELS[name]]
+            if name == "normal":
+                x, y, z = _direction(texel[CHANNELS[name]])
+                fall = own[2] / dr.maximum(z, _LEAST_Z)
+                own = [(own[0] - fall * x) / 2, (own[1] - fall * y) / 2]
+            found += own
+        return found
+
+
+def _direction(stored: Vector) -> mi.Vector3f:
+    vector = 2 * mi.Vector3f(*stored) - 1
+    return vector * dr.rsqrt(dr.maximum(dr.squared_norm(vector), 1e-12))

@@ -1,0 +1,101 @@
+"""A job on disk, in the `job` folder of the output: JSON and NumPy arrays, with no pickle."""
+
+import json
+import shutil
+import zipfile
+from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..model import scene
+from ..model.errors import InputError
+from ..model.job import Job
+from ..model.settings import Settings
+from ..model.shots import Shot
+
+FORMAT = 1
+_TYPES = {
+    kind.__name__: kind
+    for kind in (Job, Settings, Shot, *vars(scene).values())
+    if isinstance(kind, type) and is_dataclass(kind)
+}
+
+
+def job_folder(out: Path) -> Path:
+    return out / "job"
+
+
+def solved_mark(folder: Path) -> Path:
+    """A file that exists if the maps beside the folder belong to the job in it."""
+    return folder / "solved"
+
+
+def save_job(job: Job, folder: Path) -> None:
+    arrays: dict[str, Any] = {}
+    keys: dict[int, str] = {}
+
+    def encoded(value: Any) -> Any:
+        if is_dataclass(value):
+            parts = {field.name: encoded(getattr(value, field.name)) for field in fields(value)}
+            return {"type": type(value).__name__, **parts}
+        if isinstance(value, np.ndarray):
+            if value.dtype == np.float64 and value.size <= 16:
+                return {"matrix": value.tolist()}
+            key = keys.setdefault(id(value), str(len(keys)))
+            arrays[key] = value
+            return {"array": key}
+        if isinstance(value, Path):
+            return {"path": value.as_posix()}
+        return [encoded(item) for item in value] if isinstance(value, tuple) else value
+
+    document = {"format": FORMAT, "job": encoded(job)}
+    folder.mkdir(parents=True, exist_ok=True)
+    for stale in (solved_mark(folder), folder / "job.json"):
+        stale.unlink(missing_ok=True)
+    np.savez(folder / "arrays.npz", **arrays)
+    (folder / "job.json").write_text(json.dumps(document), encoding="utf-8")
+
+
+def load_job(folder: Path) -> Job:
+    def decoded(value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(map(decoded, value))
+        if not isinstance(value, dict):
+            return value
+        if "type" in value:
+            parts = {name: decoded(part) for name, part in value.items() if name != "type"}
+            return _TYPES[value["type"]](**parts)
+        if "path" in value:
+            return folder / value["path"]
+        return np.array(value["matrix"]) if "matrix" in value else arrays[value["array"]]
+
+    try:
+        document = json.loads((folder / "job.json").read_text(encoding="utf-8"))
+        if document["format"] > FORMAT:
+            raise InputError(f'The job in "{folder}" is from a newer DPPT. Update this one.')
+        with np.load(folder / "arrays.npz") as archive:
+            arrays = dict(archive)
+        job: Job = decoded(document["job"])
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f'"{folder}" holds no complete job. Make one with "dppt export".'
+        ) from error
+    return job
+
+
+def with_own_photos(job: Job, folder: Path) -> Job:
+    """Copy the photos and masks into the job's folder, so that it can move to another machine."""
+    (folder / "photos").mkdir(parents=True, exist_ok=True)
+    copies: dict[Path, Path] = {}
+
+    def copied(path: Path) -> Path:
+        if path not in copies:
+            copies[path] = Path("photos", str(len(copies)), path.name)
+            (folder / copies[path]).parent.mkdir(exist_ok=True)
+            shutil.copyfile(path, folder / copies[path])
+        return copies[path]
+
+    shots = (replace(s, photo=copied(s.photo), mask=s.mask and copied(s.mask)) for s in job.shots)
+    return replace(job, shots=tuple(shots))

@@ -1,0 +1,134 @@
+"""The background thread that owns a run and supervises its worker process.
+
+Mitsuba lives in the worker, so neither a kernel that compiles for seconds nor a driver that
+aborts can touch Blender. Nothing here imports bpy.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from ..model.errors import InputError, WorkerError
+from ..model.job import Job
+from ..model.result import Progress
+from .folder import save_job
+
+_ROOT = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the worker is told."""
+
+    task: str
+    """One of `tasks.TASKS`, or "doctor"."""
+    out: str = ""
+    job: str = ""
+    """The folder of a saved job."""
+    began: float = 0.0
+    """When the command started, in seconds since the epoch. Time limits count from then."""
+    overrides: tuple[tuple[str, Any], ...] = ()
+    """Settings that replace the saved ones."""
+
+
+def prepare_output(out: Path) -> None:
+    """Make the output folder, and find out now if it cannot be written."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise InputError(
+            f'Cannot write to "{out}": {error.strerror}. Choose another folder.'
+        ) from error
+
+
+class Cancelled(Exception):
+    """The run was cancelled, and has no outcome."""
+
+
+class Run(threading.Thread):
+    """Start it, read `progress` and `device` from any thread, then ask for the `outcome`."""
+
+    def __init__(self, order: Order, job: Job | None = None) -> None:
+        """A `job` is first saved in `order.job` or, if that is empty, in a temporary folder."""
+        super().__init__(name="DPPT", daemon=True)
+        self.order = order
+        self.progress = Progress("Starting")
+        self.device = ""
+        self._job = job
+        self._process: subprocess.Popen[str] | None = None
+        self._cancelled = threading.Event()
+        self._answer: Any = None
+        self._failure: Exception | None = None
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        if self._process is not None:
+            self._process.kill()
+
+    def outcome(self) -> Any:
+        """Wait for the task's answer. Raises what went wrong, if anything did."""
+        self.join()
+        if self._cancelled.is_set():
+            raise Cancelled
+        if self._failure is not None:
+            raise self._failure
+        return self._answer
+
+    def run(self) -> None:
+        try:
+            with tempfile.TemporaryDirectory(prefix="dppt-") as scratch:
+                order = asdict(self.order) | {"job": self.order.job or scratch}
+                if self._job is not None:
+                    save_job(self._job, Path(order["job"]))
+                    self._job = None
+                with open(Path(scratch, "log"), "w+", encoding="utf-8", errors="replace") as log:
+                    self._supervise(order, log)
+        except Exception as error:  # Raised again by `outcome`, in the thread that asks.
+            self._failure = error
+
+    def _supervise(self, order: dict[str, Any], log: IO[str]) -> None:
+        # A child of Blender's Python does not know where an extension's wheels are.
+        path = os.pathsep.join([*filter(None, sys.path), str(_ROOT)])
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", "dppt_addon.jobs.worker", json.dumps(order)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env={**os.environ, "PYTHONPATH": path},
+            encoding="utf-8",
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        ) as process:
+            self._process = process
+            if self._cancelled.is_set():
+                process.kill()
+            assert process.stdout is not None
+            for line in process.stdout:
+                with suppress(json.JSONDecodeError):  # A dying worker can leave half a line.
+                    self._hear(**json.loads(line))
+            status = process.wait()
+        if self._answer is None:
+            log.seek(0)
+            how = (
+                f"was killed by signal {-status}" if status < 0 else f"failed with status {status}"
+            )
+            last_words = "".join(deque(log, maxlen=12)).rstrip()
+            raise WorkerError(f"The worker {how}. The scene is unchanged.\n{last_words}".rstrip())
+
+    def _hear(self, kind: str, content: Any) -> None:
+        if kind == "progress":
+            self.progress = Progress(**content)
+        elif kind == "device":
+            self.device = content
+        elif kind == "answer":
+            self._answer = content
+        elif kind == "refusal":
+            raise InputError(content)

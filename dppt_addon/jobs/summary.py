@@ -1,0 +1,41 @@
+"""report.json: what a run found, for scripts and for writing back."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ..model.errors import InputError
+
+
+@dataclass(frozen=True)
+class Summary:
+    device: str
+    seconds: float
+    warnings: list[str]
+    materials: dict[str, dict[str, str]]
+    """File names in the output folder, by material and map."""
+    solved: list[str]
+    """The maps that were recovered."""
+    converged: bool
+    error: float | None
+    exposure: float
+    filters: dict[str, float] = field(default_factory=dict)
+    """Solved filter angles in degrees, by object."""
+
+    def write(self, out: Path) -> None:
+        text = json.dumps(asdict(self), indent=2, ensure_ascii=False)
+        (out / "report.json").write_text(text + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, out: Path) -> "Summary":
+        try:
+            return cls(**json.loads((out / "report.json").read_text(encoding="utf-8")))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f'"{out}" holds no complete result. Solve its job again.') from error
+
+    def recovered(self, out: Path) -> dict[str, dict[str, Path]]:
+        """The files that belong on the materials."""
+        return {
+            material: {name: out / files[name] for name in self.solved}
+            for material, files in self.materials.items()
+        }

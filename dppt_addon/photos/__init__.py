@@ -1,0 +1,1 @@
+"""Image files: photos in, maps and pictures out."""

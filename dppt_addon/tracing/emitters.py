@@ -1,0 +1,103 @@
+"""The light that does not come from lamps: emissive triangles and the world."""
+
+from dataclasses import dataclass
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ..model.scene import Scene, World
+from ..optics.stokes import unpolarized
+from .geometry import Geometry, Hit, Point, area_vectors, corner_positions
+from .materials import Materials
+from .sampling import Candidate, Random
+from .table import Table
+
+
+@dataclass
+class Glow:
+    """Emissive triangles, sampled in proportion to their power."""
+
+    distribution: mi.DiscreteDistribution
+    density: mi.Float
+    """For each triangle, over area."""
+    components: int
+
+    @classmethod
+    def build(cls, scene: Scene, components: int) -> "Glow | None":
+        radiance = np.array([np.abs(m.emission.pixels).mean() for m in scene.materials])
+        radiance = np.concatenate([radiance[m.materials] * m.seen_by_bounces for m in scene.meshes])
+        if not radiance.any():
+            return None
+        power = radiance * np.linalg.norm(area_vectors(corner_positions(scene.meshes)), axis=1)
+        distribution = mi.DiscreteDistribution(mi.Float(power.astype(np.float32)))
+        return cls(distribution, mi.Float((radiance / power.sum()).astype(np.float32)), components)
+
+    def sample(
+        self, geometry: Geometry, materials: Materials, position: mi.Vector3f, random: Random
+    ) -> Candidate:
+        triangle = self.distribution.sample(random.one())
+        hit = Hit(triangle, mi.warp.square_to_uniform_triangle(random.two()))
+        point = geometry.point(hit)
+        offset = point.position - position
+        distance = dr.norm(offset)
+        direction = offset / distance
+        pdf = self.pdf(hit, point, direction, distance, mi.Bool(True))
+        radiance = materials.emission(point, pdf > 0) / dr.maximum(pdf, 1e-20)
+        slant = dr.maximum(dr.abs(dr.dot(point.face_normal, direction)), 1e-3)
+        short = distance * (1 - 1e-4) - point.clearance / slant
+        return Candidate(direction, short, unpolarized(radiance, self.components), pdf)
+
+    def pdf(
+        self, hit: Hit, point: Point, direction: mi.Vector3f, distance: mi.Float, active: mi.Bool
+    ) -> mi.Float:
+        cosine = dr.maximum(dr.abs(dr.dot(point.face_normal, direction)), 1e-6)
+        density = dr.gather(mi.Float, self.density, hit.triangle, active)
+        return dr.select(active, density * distance**2 / cosine, 0)
+
+
+@dataclass
+class Sky:
+    """The world. A uniform one is not sampled: the BSDF's own samples suit it best."""
+
+    color: Table
+    image: mi.Emitter | None
+    components: int
+
+    @classmethod
+    def build(cls, world: World, components: int) -> "Sky | None":
+        if not world.radiance.any():
+            return None
+        color, image = Table.of_rows([{"radiance": world.radiance[0, 0]}]), None
+        if world.radiance.size > 3:
+            to_world = np.eye(4)
+            # Mitsuba's panorama has +Y up and +Z in the middle, and Blender's +Z and +X.
+            to_world[:3, :3] = world.rotation.T @ np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]])
+            image = mi.load_dict(
+                {
+                    "type": "envmap",
+                    "bitmap": mi.Bitmap(np.ascontiguousarray(world.radiance)),
+                    "to_world": mi.ScalarTransform4f(to_world.tolist()),
+                }
+            )
+        return cls(color, image, components)
+
+    def sample(self, random: Random) -> Candidate:
+        assert self.image is not None
+        found, radiance = self.image.sample_direction(dr.zeros(mi.Interaction3f), random.two())
+        light = unpolarized(dr.select(found.pdf > 0, radiance, 0), self.components)
+        return Candidate(found.d, mi.Float(dr.largest(mi.Float)), light, found.pdf)
+
+    def radiance(self, direction: mi.Vector3f) -> mi.Color3f:
+        if self.image is None:
+            return mi.Color3f(self.color.at(mi.UInt32(0)).radiance)
+        interaction = dr.zeros(mi.SurfaceInteraction3f)
+        interaction.wi = -direction
+        return self.image.eval(interaction)
+
+    def pdf(self, direction: mi.Vector3f) -> mi.Float:
+        if self.image is None:
+            return mi.Float(0)
+        sample = dr.zeros(mi.DirectionSample3f)
+        sample.d = direction
+        return self.image.pdf_direction(dr.zeros(mi.Interaction3f), sample)

@@ -1,0 +1,102 @@
+"""Whole images, traced in strips of bounded size."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ..model.scene import Array
+from ..model.shots import Shot
+from .freezer import Freezer
+from .pixels import LANES, backpropagate, render
+from .sampling import Sampling
+from .stage import Stage
+from .views import Pixels, View, analyzer_row, analyzers
+
+PASS = 32
+"""The most paths that a pixel gets in one launch."""
+CLEAN, MOST_PATHS = 0.01, 2048
+"""Unless told how many paths to trace, a strip gets more until its noise is this low."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A view's image, with each square of `span` pixels as one."""
+
+    index: int
+    view: View
+    span: int = 1
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Height and width."""
+        width, height = self.view.size
+        return height // self.span, width // self.span
+
+    def strips(self) -> Iterator[tuple[slice, Pixels]]:
+        height, width = self.shape
+        rows = max(LANES // (PASS * width), 1)
+        for top in range(0, height, rows):
+            strip = range(top, min(top + rows, height))
+            yield slice(strip.start, strip.stop), Pixels.grid(self.index, width, strip, self.span)
+
+
+class Imager:
+    """Stokes images are arrays of (components, height, width, 3)."""
+
+    def __init__(
+        self, stage: Stage, maps: mi.Float | None, shots: Sequence[Shot], seed: int
+    ) -> None:
+        self.stage, self.maps = stage, maps
+        self._analyzers = analyzers(shots)
+        self._seeds = count(hash((seed, 2)))
+        self._frozen = Freezer()
+
+    def stokes(self, frame: Frame, paths: int = 0) -> Array:
+        image = np.empty((self.stage.components, *frame.shape, 3), np.float32)
+        for rows, pixels in frame.strips():
+            strip = self._strip(pixels, paths)
+            image[:, rows] = np.moveaxis(strip, 1, 2).reshape(image[:, rows].shape)
+        return image
+
+    def analyzer(self, frame: Frame, shot: int) -> Array:
+        """The row vector of each pixel, shaped to multiply a Stokes image."""
+        height, width = frame.shape
+        pixels = Pixels.grid(frame.index, width, range(height), frame.span)
+        index, stage = dr.opaque(mi.UInt32, shot), self.stage
+        row = analyzer_row(stage.cameras, self._analyzers, index, pixels, stage.components)
+        dr.eval(row)
+        entries = [np.broadcast_to(entry, height * width) for entry in row]
+        return np.reshape(entries, (-1, height, width, 1))
+
+    def photo(self, frame: Frame, shot: int, stokes: Array) -> Array:
+        return np.asarray((self.analyzer(frame, shot) * stokes).sum(axis=0))
+
+    def backpropagate(self, frame: Frame, adjoint: Array, paths: int, gradient: mi.Float) -> None:
+        """Add the derivative of the sum of `adjoint` times the Stokes image to `gradient`."""
+        for rows, pixels in frame.strips():
+            strip = adjoint[:, rows].reshape(len(adjoint), -1, 3).swapaxes(1, 2)
+            for sampling in self._passes(paths):
+                share = (strip * (sampling.count / paths)).astype(np.float32, order="C")
+                row = [mi.Color3f(component) for component in share]
+                self._frozen(backpropagate, self.stage, self.maps, pixels, sampling, row, gradient)
+
+    def _strip(self, pixels: Pixels, paths: int) -> Array:
+        total, squares, traced = np.float32(0), np.float32(0), 0
+        for passes, sampling in enumerate(self._passes(paths or MOST_PATHS), 1):
+            light = np.array(self._frozen(render, self.stage, self.maps, pixels, sampling))
+            total, traced = total + light * sampling.count, traced + sampling.count
+            squares = squares + light[0] ** 2
+            if not paths and passes >= 4:
+                mean = total[0] / traced
+                noise = np.sqrt((squares / passes - mean**2).clip(0) / (passes - 1))
+                if noise.mean() <= CLEAN * np.abs(mean).mean():
+                    break
+        return np.asarray(total / traced)
+
+    def _passes(self, paths: int) -> Iterator[Sampling]:
+        for done in range(0, paths, PASS):
+            yield Sampling.of(min(PASS, paths - done), next(self._seeds))

@@ -1,0 +1,102 @@
+"""From a point on a triangle to the surface that scatters light there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ..model.scene import Array, Material, Texture
+from ..optics.fresnel import with_specular_level
+from ..optics.material import Surface
+from .geometry import Point
+from .maps import CHANNELS, Atlas, Footprint
+from .table import PACKET, Table
+from .textures import Input
+
+_ALWAYS = ("albedo", "roughness", "normal", "ior", "specular")
+_IF_USED = ("metallic", "transmission", "emission")
+
+
+@dataclass
+class Materials:
+    inputs: dict[str, Input]
+    """The scene's own values. An input that is zero everywhere is left out, with its code."""
+    squares: Table
+    """Each material's place in the atlas. The size is 0 for one that is not recovered."""
+    solved: tuple[str, ...]
+    """The inputs that recovered materials take from the maps."""
+
+    @classmethod
+    def build(
+        cls, materials: Sequence[Material], atlas: Atlas, solved: Sequence[str]
+    ) -> "Materials":
+        used = [n for n in _IF_USED if any(getattr(m, n).pixels.any() for m in materials)]
+        inputs = {n: Input.build([getattr(m, n) for m in materials]) for n in (*_ALWAYS, *used)}
+        squares = [
+            {"start": atlas.starts.get(material.name, 0), "size": atlas.sizes.get(material.name, 0)}
+            for material in materials
+        ]
+        return cls(inputs, Table.of_rows(squares), tuple(solved))
+
+    def footprint(self, point: Point, active: mi.Bool = True) -> Footprint:
+        square = self.squares.at(point.material, active)
+        return Footprint.under(point.uv, square.start, square.size, active & (square.size > 0))
+
+    def emission(self, point: Point, active: mi.Bool) -> mi.Color3f:
+        radiance = self.inputs["emission"].at(point.material, point.uv, point.bake_uv, active)
+        return dr.select(active, radiance, 0)
+
+    def surface(
+        self, point: Point, outgoing: mi.Vector3f, texel: mi.ArrayXf | None, recovered: mi.Bool
+    ) -> Surface:
+        """The surface as seen from `outgoing`, with the values of `texel` where `recovered`."""
+
+        def color(name: str) -> mi.Color3f:
+            own = self.inputs[name].at(point.material, point.uv, point.bake_uv)
+            if texel is None or name not in self.solved:
+                return own
+            return dr.select(recovered, mi.Color3f(*list(texel)[CHANNELS[name]]), own)
+
+        def share(name: str) -> mi.Float | None:
+            return dr.clip(color(name).x, 0, 1) if name in self.inputs else None
+
+        side = dr.sign(dr.dot(point.face_normal, outgoing))
+        x, y, z = 2 * color("normal") - 1
+        tilted = point.tangent * x + point.bitangent * y + point.normal * z
+        ior, transmission = color("ior").x, share("transmission")
+        # An index of exactly 1 has no facet to refract through.
+        glass_ior = dr.select(dr.abs(ior - 1) < 1e-2, 1.01, ior)
+        return Surface(
+            smooth_normal=point.normal * side,
+            normal=tilted * (side * dr.rsqrt(dr.maximum(dr.squared_norm(tilted), 1e-20))),
+            albedo=color("albedo"),
+            roughness=color("roughness").x,
+            coat_ior=with_specular_level(ior, color("specular").x),
+            metallic=share("metallic"),
+            transmission=transmission,
+            glass_ior=None
+            if transmission is None
+            else dr.select(side > 0, glass_ior, 1 / glass_ior),
+        )
+
+
+def as_maps(materials: Sequence[Material], atlas: Atlas) -> mi.Float:
+    """The scene's own albedo, roughness and normals, at the centres of the atlas's texels."""
+    values = np.zeros((atlas.count, PACKET), np.float32)
+    by_name = {material.name: material for material in reversed(materials)}
+    for name, square in atlas.squares(values).items():
+        for key, channels in CHANNELS.items():
+            part = square[..., channels]
+            part[:] = _resampled(getattr(by_name[name], key), len(square))[..., : part.shape[2]]
+    return mi.Float(values.ravel())
+
+
+def _resampled(texture: Texture, size: int) -> Array:
+    if texture.is_constant or texture.own_layout:
+        return np.asarray(texture.pixels.mean(axis=(0, 1)))
+    centres = (dr.arange(mi.Float, size) + 0.5) / dr.opaque(mi.Float, size)
+    uv = mi.Vector2f(*dr.meshgrid(centres, 1 - centres))
+    found = Input.build([texture]).at(dr.zeros(mi.UInt32, size**2), uv, uv)
+    return np.array(found).T.reshape(size, size, 3)

@@ -1,0 +1,54 @@
+"""Random numbers, and what the light sampling techniques have in common."""
+
+from dataclasses import dataclass
+
+import drjit as dr
+import mitsuba as mi
+
+from ..optics.stokes import Stokes
+
+
+@dataclass
+class Sampling:
+    """How many paths each pixel gets, and from which random stream."""
+
+    count: int
+    opaque_count: mi.UInt32
+    """The same number, hidden from the compiler so that all counts share a kernel."""
+    seed: mi.UInt32
+
+    @classmethod
+    def of(cls, count: int, seed: int) -> "Sampling":
+        return cls(count, dr.opaque(mi.UInt32, count), dr.opaque(mi.UInt32, seed % 2**32))
+
+
+@dataclass
+class Random:
+    generator: mi.PCG32
+
+    @classmethod
+    def seeded(cls, seed: mi.UInt32, stream: mi.UInt32) -> "Random":
+        state, sequence = mi.sample_tea_32(seed, stream)
+        return cls(mi.PCG32(1, mi.UInt64(state), mi.UInt64(sequence)))
+
+    def one(self) -> mi.Float:
+        return self.generator.next_float32()
+
+    def two(self) -> mi.Point2f:
+        return mi.Point2f(self.one(), self.one())
+
+
+@dataclass
+class Candidate:
+    """A point on a light, before its shadow ray."""
+
+    direction: mi.Vector3f
+    distance: mi.Float
+    light: Stokes
+    """Radiance over the density of this choice."""
+    pdf: mi.Float | None
+    """Over solid angle, for MIS. None if sampling the BSDF can never find this light."""
+
+
+def power_heuristic(pdf: mi.Float, other: mi.Float) -> mi.Float:
+    return dr.select(pdf > 0, dr.rcp(1 + dr.square(other / pdf)), 0)

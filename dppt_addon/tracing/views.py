@@ -1,0 +1,121 @@
+"""Cameras. Shots that differ only in their analyzer are one view, and are traced together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ..model.scene import Camera, Lamp
+from ..model.shots import Shot
+from ..optics import filters
+from ..optics.stokes import Rotation, Stokes
+from .table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    camera: Camera
+    lamps: tuple[Lamp, ...]
+    size: tuple[int, int]
+    """Width and height."""
+    shots: tuple[int, ...]
+    """Indices into the job's shots."""
+
+
+def group(shots: Sequence[Shot], sizes: Sequence[tuple[int, int]]) -> list[View]:
+    members: dict[object, list[int]] = {}
+    for index, (shot, size) in enumerate(zip(shots, sizes, strict=True)):
+        lamps = tuple((lamp.name, lamp.pose.tobytes(), lamp.filter) for lamp in shot.lamps)
+        key = shot.camera.name, shot.camera.pose.tobytes(), lamps, size
+        members.setdefault(key, []).append(index)
+    return [
+        View(shots[first].camera, shots[first].lamps, sizes[first], (first, *others))
+        for first, *others in members.values()
+    ]
+
+
+@dataclass
+class Pixels:
+    """Squares on the views' images, of `span` pixels a side."""
+
+    view: mi.UInt32
+    corner: mi.Point2f
+    """The top left, in pixels from the image's top left."""
+    span: mi.Float
+
+    @classmethod
+    def of(cls, view: np.ndarray, corner: np.ndarray, span: np.ndarray) -> "Pixels":
+        x, y = (mi.Float(np.ascontiguousarray(side, np.float32)) for side in corner.T)
+        return cls(mi.UInt32(view.astype(np.uint32)), mi.Point2f(x, y), mi.Float(span.astype("f4")))
+
+    @classmethod
+    def grid(cls, view: int, width: int, rows: range, span: int = 1) -> "Pixels":
+        """Row by row, `width` squares to a row."""
+        y, x = np.divmod(np.arange(rows.start * width, rows.stop * width), width)
+        return cls.of(np.full(len(x), view), np.stack([x, y], 1) * span, np.full(len(x), span))
+
+
+@dataclass
+class Sight:
+    """A camera ray."""
+
+    ray: mi.Ray3f
+    near: mi.Float
+    far: mi.Float
+    to_image: Rotation
+    """From the ray's implicit basis to the one with the image's horizontal at 0 degrees."""
+
+
+@dataclass
+class Cameras:
+    rows: Table
+
+    @classmethod
+    def build(cls, views: Sequence[View]) -> "Cameras":
+        rows = []
+        for view in views:
+            left, right, bottom, top = view.camera.frame(*view.size)
+            across, up, back, origin = view.camera.pose[:3].T.astype(float)
+            rows.append(
+                {
+                    "top_left": left * across + top * up,
+                    "right": across * (right - left) / view.size[0],
+                    "down": up * (bottom - top) / view.size[1],
+                    "origin": origin,
+                    "forward": -back,
+                    "orthographic": view.camera.orthographic,
+                    "clip": np.array(view.camera.clip, float),
+                }
+            )
+        return cls(Table.of_rows(rows))
+
+    def sight(self, view: mi.UInt32, position: mi.Point2f) -> Sight:
+        """Through a position on the image, in pixels from its top left."""
+        row = self.rows.at(view)
+        offset, flat = (
+            row.top_left + row.right * position.x + row.down * position.y,
+            row.orthographic,
+        )
+        slanted = row.forward + dr.select(flat != 0, 0, offset)
+        length = dr.norm(slanted)
+        ray = mi.Ray3f(mi.Point3f(row.origin + dr.select(flat != 0, offset, 0)), slanted / length)
+        horizontal = dr.cross(dr.normalize(row.down), ray.d)
+        return Sight(
+            ray, row.clip.x * length, row.clip.y * length, Rotation.toward(horizontal, -ray.d)
+        )
+
+
+def analyzers(shots: Sequence[Shot]) -> Table:
+    return Table.of_rows([filters.describe(s.camera.filter, s.camera.pose) for s in shots])
+
+
+def analyzer_row(
+    cameras: Cameras, table: Table, shot: mi.UInt32, pixels: Pixels, components: int
+) -> list[mi.Float]:
+    """The row vector that takes the pixels' Stokes vectors to what `shot` records there."""
+    sight = cameras.sight(pixels.view, pixels.corner + pixels.span / 2)
+    matrix = filters.mueller(table.at(shot), -sight.ray.d)
+    row: Stokes = [matrix[0, column] for column in range(components)]
+    return sight.to_image(row)

@@ -1,0 +1,5 @@
+"""Panels and lists."""
+
+from . import filters, panel
+
+CLASSES = (*panel.CLASSES, *filters.CLASSES)
