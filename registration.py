@@ -16,8 +16,8 @@ def register() -> None:
     for kind in (*properties.CLASSES, *operators.CLASSES, *ui.CLASSES):
         bpy.utils.register_class(kind)
         _undo.callback(bpy.utils.unregister_class, kind)
-    for owner, kind in properties.OWNERS.items():
-        owner.dppt = bpy.props.PointerProperty(type=kind)
+    for owner, group in properties.OWNERS.items():
+        owner.dppt = bpy.props.PointerProperty(type=group)
         _undo.callback(delattr, owner, "dppt")
     bpy.app.handlers.load_pre.append(session.forget)
     _undo.callback(bpy.app.handlers.load_pre.remove, session.forget)

@@ -162,14 +162,15 @@ class _Exporter:
         return self.readings[material]
 
     def _shape(self, obj: bpy.types.Object, slots: list[Reading]) -> _Shape | None:
-        if not len(obj.data.polygons):
+        data = obj.to_mesh()
+        if not len(data.polygons):
             return None
-        mesh = read_mesh(obj.to_mesh(), [slot.uv_map for slot in slots])
-        obj.to_mesh_clear()
+        mesh = read_mesh(data, [slot.uv_map for slot in slots])
         used = np.unique(mesh.materials)
         slots = [slot if index in used else EMPTY_SLOT for index, slot in enumerate(slots)]
         self.warnings += [warning for slot in slots for warning in slot.warnings]
-        copy = self.temporary(obj.data.copy()) if any(slot.to_bake for slot in slots) else None
+        copy = self.temporary(data.copy()) if any(slot.to_bake for slot in slots) else None
+        obj.to_mesh_clear()
         return _Shape(mesh, slots, copy, np.array(obj.color))
 
     def _bake(self, shape: _Shape, matrix: Array) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import bpy
 import numpy as np
@@ -10,7 +11,7 @@ from mathutils import Euler, Matrix, Vector
 from ..model.color import from_srgb
 from ..model.scene import Array, Texture
 
-Socket = bpy.types.NodeSocket
+Socket: TypeAlias = bpy.types.NodeSocket
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 
@@ -43,7 +44,8 @@ def source(socket: Socket) -> Socket | None:
 
 def upstream(socket: Socket) -> Iterator[bpy.types.Node]:
     """Each node that feeds an input, those inside groups included."""
-    waiting, seen = [socket], set()
+    waiting = [socket]
+    seen: set[bpy.types.Node] = set()
     while waiting:
         origin = source(waiting.pop())
         if origin is None or origin.node in seen:

@@ -4,7 +4,7 @@ Each path is charged wholly to its nearest texel, which blurs edges. All other l
 from one render of the starting maps, and only follows the texel's albedo. DPPT mends both.
 """
 
-from collections.abc import Iterator
+import time
 from dataclasses import dataclass, replace
 
 import drjit as dr
@@ -21,7 +21,7 @@ from .objective import Objective
 from .observations import Batch
 from .unknowns import Unknowns
 
-ROUNDS = 10
+FEWEST_ROUNDS, MOST_ROUNDS = 3, 10
 PATHS = 2
 MISFIT = 0.1
 """The relative residual that these approximations leave."""
@@ -37,13 +37,13 @@ class Estimate:
     damping: mi.Float
 
 
-def estimates(objective: Objective) -> Iterator[Estimate]:
-    """One for each round. The objective must remember a render of the starting maps."""
+def estimate(objective: Objective, deadline: float) -> Estimate:
+    """The objective must remember a render of the starting maps."""
     unknowns, size = objective.unknowns, len(objective.unknowns.kinds)
     stage = replace(objective.stage, depth=2)
     samplings = [objective.sampling(PATHS) for _ in objective.remembered]
     trial, best = unknowns.start(), None
-    for _ in range(ROUNDS):
+    for number in range(1, MOST_ROUNDS + 1):
         sums = dr.zeros(mi.Float, len(unknowns.texels) * padded(1 + size + triangle(size)))
         for batch, light, sampling in zip(
             objective.observations.batches, objective.remembered, samplings, strict=True
@@ -61,7 +61,10 @@ def estimates(objective: Objective) -> Iterator[Estimate]:
             )
         best, trial = _advance(unknowns, best, trial, sums)
         dr.eval(best, trial)
-        yield best
+        if number >= FEWEST_ROUNDS and time.time() > deadline:
+            break
+    assert best is not None
+    return best
 
 
 def _accumulate(

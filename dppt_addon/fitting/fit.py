@@ -19,7 +19,7 @@ from .comparisons import compare
 from .confidence import confidence
 from .exposure import darkened, missing_gain
 from .filling import fill
-from .first_estimate import estimates
+from .first_estimate import estimate
 from .objective import Objective
 from .observations import observe
 from .pacing import Pace
@@ -85,17 +85,15 @@ def _first_estimate(objective: Objective, atlas: Atlas, deadline: float) -> tupl
     unknowns = objective.unknowns
     objective.restart(unknowns.stored)
     own_loss = objective.loss
-    for estimate in estimates(objective):
-        if time.time() > deadline:
-            break
-    trust = (2 * _as_array(confidence(unknowns, estimate.curvature))).clip(0, 1)
-    values = _filled(atlas, estimate.values, trust)
+    first = estimate(objective, deadline)
+    trust = (2 * _as_array(confidence(unknowns, first.curvature))).clip(0, 1)
+    values = _filled(atlas, first.values, trust)
     if time.time() < deadline:
         objective.restart(objective.maps(values))
         if objective.loss.scatter[0] > own_loss.scatter[0]:  # The scene has good maps already.
             values = unknowns.start()
             objective.restart(unknowns.stored)
-    return values, estimate.curvature
+    return values, first.curvature
 
 
 def _information(objective: Objective, values: Vector, error: float, deadline: float) -> Blocks:

@@ -8,7 +8,7 @@ from ..model.scene import Array
 
 def as_bytes(values: Array) -> Array:
     """From 0 to 1, as they are."""
-    return (np.clip(values, 0, 1) * 255 + 0.5).astype(np.uint8)
+    return np.asarray(np.clip(values, 0, 1) * 255 + 0.5, np.uint8)
 
 
 def displayed(linear: Array) -> Array:

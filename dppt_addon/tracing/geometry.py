@@ -89,7 +89,7 @@ def intersect(scene: mi.Scene, ray: mi.Ray3f, active: mi.Bool) -> tuple[Hit, mi.
     return hit, dr.select(active & found.is_valid(), found.t, dr.inf)
 
 
-def accelerate(parts: Sequence[Mesh] | Sequence[Sheet], shown: Sequence[bool]) -> mi.Scene:
+def accelerate(parts: Sequence[Mesh | Sheet], shown: Sequence[bool]) -> mi.Scene:
     """One mesh of all parts. Hidden triangles collapse, so that the others keep their indices."""
     starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
     faces = np.concatenate(
@@ -109,7 +109,7 @@ def corner_positions(meshes: Sequence[Mesh]) -> Array:
 
 def area_vectors(corners: Array) -> Array:
     """Each triangle's normal times its area."""
-    return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
+    return np.cross(corners[:, 1] - corners[:, 0], (corners[:, 2] - corners[:, 0]) / 2)
 
 
 def _tabulate(meshes: Sequence[Mesh]) -> Table:

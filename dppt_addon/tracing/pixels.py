@@ -29,6 +29,7 @@ class Samples:
     view: mi.UInt32
     sight: Sight
     random: Random
+    ceiling: mi.Float | None
 
     @classmethod
     def of(cls, stage: Stage, pixels: Pixels, sampling: Sampling) -> "Samples":
@@ -37,16 +38,26 @@ class Samples:
         rank = mi.Float(lane - pixel * sampling.opaque_count)
         lattice = mi.Point2f(rank / mi.Float(sampling.opaque_count), rank * _GOLDEN)
         shifted = lattice + Random.seeded(sampling.seed, ~pixel).two()
-        own = dr.gather(Pixels, pixels, pixel)
-        sight = stage.cameras.sight(own.view, own.corner + (shifted - dr.floor(shifted)) * own.span)
-        return cls(pixel, own.view, sight, Random.seeded(sampling.seed, lane))
+        view, corner, span, ceiling = (
+            None if field is None else dr.gather(type(field), field, pixel)
+            for field in (pixels.view, pixels.corner, pixels.span, pixels.ceiling)
+        )
+        sight = stage.cameras.sight(view, corner + (shifted - dr.floor(shifted)) * span)
+        return cls(pixel, view, sight, Random.seeded(sampling.seed, lane), ceiling)
+
+    def recorded(self, light: Stokes) -> tuple[Stokes, mi.Bool]:
+        """What the paths add to their pixels, and whether that is below the ceiling."""
+        light = [finite(component) for component in self.sight.to_image(light)]
+        if self.ceiling is None:
+            return light, mi.Bool(True)
+        below = dr.max(light[0]) <= self.ceiling
+        return scale(light, dr.select(below, 1, self.ceiling / dr.max(light[0]))), below
 
 
 def render(stage: Stage, maps: mi.Float | None, pixels: Pixels, sampling: Sampling) -> Stokes:
     samples = Samples.of(stage, pixels, sampling)
     path = trace(stage, maps, samples.view, samples.sight, samples.random)
-    light, _ = fold(path, stage.components)
-    light = [finite(component) for component in samples.sight.to_image(light)]
+    light, _ = samples.recorded(fold(path, stage.components)[0])
     dr.eval(light)
     return _means(light, sampling)
 
@@ -67,10 +78,10 @@ def backpropagate(
     samples = Samples.of(stage, pixels, sampling)
     path = trace(stage, maps, samples.view, samples.sight, samples.random)
     light, suffixes = fold(path, stage.components)
-    row = [dr.gather(mi.Color3f, component, samples.pixel) for component in adjoint]
+    light, responds = samples.recorded(light)
+    row = [dr.gather(mi.Color3f, component, samples.pixel, responds) for component in adjoint]
     row = scale(samples.sight.to_image.inverse()(row), dr.rcp(mi.Float(sampling.opaque_count)))
     first = replay(stage, maps, path, suffixes, row, gradient)
-    light = [finite(component) for component in samples.sight.to_image(light)]
     dr.eval(light, first, gradient)
     return _means(light, sampling), first
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.scene import Scene
+from ..model.scene import Mesh, Scene, Sheet
 from ..optics.filters import makes_circular
 from .emitters import Glow, Sky
 from .geometry import Geometry
@@ -32,10 +32,11 @@ class Stage:
     @classmethod
     def build(cls, scene: Scene, views: Sequence[View], depth: int) -> "Stage":
         materials = Materials.build(scene.materials, Atlas({}), ())
-        carriers = [*scene.sheets, *(lamp for view in views for lamp in view.lamps)]
-        circular = any(makes_circular(carrier.filter) for carrier in carriers)
+        filters = [lamp.filter for view in views for lamp in view.lamps]
+        circular = any(map(makes_circular, [*filters, *(sheet.filter for sheet in scene.sheets)]))
         components = 4 if circular or {"metallic", "transmission"} & set(materials.inputs) else 3
-        vertices = np.concatenate([part.vertices for part in (*scene.meshes, *scene.sheets)])
+        parts: list[Mesh | Sheet] = [*scene.meshes, *scene.sheets]
+        vertices = np.concatenate([part.vertices for part in parts])
         reach = 2 * float(np.linalg.norm(np.ptp(vertices, axis=0)))
         return cls(
             geometry=Geometry.build(scene.meshes),

@@ -7,7 +7,7 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from ..model.scene import Camera, Lamp
+from ..model.scene import Array, Camera, Lamp
 from ..model.shots import Shot
 from ..optics import filters
 from ..optics.stokes import Rotation, Stokes
@@ -44,9 +44,11 @@ class Pixels:
     corner: mi.Point2f
     """The top left, in pixels from the image's top left."""
     span: mi.Float
+    ceiling: mi.Float | None = None
+    """If given, a path that is brighter than this counts as only this bright."""
 
     @classmethod
-    def of(cls, view: np.ndarray, corner: np.ndarray, span: np.ndarray) -> "Pixels":
+    def of(cls, view: Array, corner: Array, span: Array) -> "Pixels":
         x, y = (mi.Float(np.ascontiguousarray(side, np.float32)) for side in corner.T)
         return cls(mi.UInt32(view.astype(np.uint32)), mi.Point2f(x, y), mi.Float(span.astype("f4")))
 
