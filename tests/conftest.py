@@ -1,4 +1,6 @@
 import os
+from importlib.util import find_spec
+from pathlib import Path
 
 import OpenImageIO  # noqa: F401  (Before bpy, which puts its own copy on the path.)
 import pytest
@@ -7,10 +9,13 @@ from dppt.dppt_addon.jobs import devices
 
 devices.activate(os.environ.get("DPPT_TEST_DEVICE", "auto"))
 
+if not find_spec("bpy"):  # A GPU node can still run the physics and the optimizer.
+    files = Path(__file__).parent.glob("test_*.py")
+    collect_ignore = [path.name for path in files if "import bpy\n" in path.read_text()]
+
 
 @pytest.fixture(scope="session")
 def addon():
-    pytest.importorskip("bpy")
     import dppt
 
     dppt.register()

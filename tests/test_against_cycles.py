@@ -2,11 +2,9 @@
 
 from math import radians
 
+import bpy
 import numpy as np
 import pytest
-
-bpy = pytest.importorskip("bpy")
-
 from studio import (
     add_camera,
     add_light,
@@ -24,7 +22,7 @@ from studio import (
     principled,
     set_surface,
     with_nodes,
-)  # noqa: E402
+)
 
 MATTE = {"Specular IOR Level": 0}
 

@@ -11,18 +11,16 @@ import time
 import tomllib
 from pathlib import Path
 
+import bpy
 import numpy as np
 import pytest
+from studio import add_camera, add_light, add_mesh, assign, new_material, principled
 
-bpy = pytest.importorskip("bpy")
-
-from studio import add_camera, add_light, add_mesh, assign, new_material, principled  # noqa: E402
-
-from dppt.dppt_addon.blender.pipeline import make_job  # noqa: E402
-from dppt.dppt_addon.blender.properties import rows_of, settings_of  # noqa: E402
-from dppt.dppt_addon.jobs.run import Cancelled, Order, Run  # noqa: E402
-from dppt.dppt_addon.model.errors import WorkerError  # noqa: E402
-from dppt.dppt_addon.photos.files import read_image  # noqa: E402
+from dppt.dppt_addon.blender.pipeline import make_job
+from dppt.dppt_addon.blender.properties import rows_of, settings_of
+from dppt.dppt_addon.jobs.run import Cancelled, Order, Run
+from dppt.dppt_addon.model.errors import WorkerError
+from dppt.dppt_addon.photos.files import read_image
 
 ROOT = Path(__file__).parents[1]
 NAME, STEM, COLOR = '../<b>"Paint"', "_.__b__Paint_", (0.7, 0.3, 0.1)

@@ -2,11 +2,9 @@
 
 from math import radians
 
+import bpy
 import numpy as np
 import pytest
-
-bpy = pytest.importorskip("bpy")
-
 from studio import (
     add_camera,
     add_light,
@@ -20,9 +18,9 @@ from studio import (
     node,
     principled,
     set_surface,
-)  # noqa: E402
+)
 
-from dppt.dppt_addon.model.scene import Filter  # noqa: E402
+from dppt.dppt_addon.model.scene import Filter
 
 
 @pytest.fixture

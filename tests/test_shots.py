@@ -32,8 +32,10 @@ def shots(tmp_path, text, scene=SCENE):
     "text",
     [
         "photo,camera,analyzer,light,light_polarizer\nphotos/é.png,Front,22.5,Key,0\n",
-        "\ufeffPhoto;Camera;Analyzer;Light;Light Polarizer\r\nphotos\\é.png;Front;22,5°;Key;0\r\n;;;;\r\n",
-        'My shoot\n\nlight_polarizer, light, photo, analyzer, camera,\n0, Key, "photos/é.png", 22.5, Front,\n',
+        "\ufeffPhoto;Camera;Analyzer;Light;Light Polarizer\r\n"
+        "photos\\é.png;Front;22,5°;Key;0\r\n;;;;\r\n",
+        "My shoot\n\nlight_polarizer, light, photo, analyzer, camera,\n"
+        '0, Key, "photos/é.png", 22.5, Front,\n',
         "photo\tcamera\tanalyzer\tlight\tlight_polarizer\tmask\nphotos/é.png\tFront\t22.5\tKey\t0",
     ],
 )

@@ -1,10 +1,8 @@
 """Maps on the materials."""
 
+import bpy
 import numpy as np
 import pytest
-
-bpy = pytest.importorskip("bpy")
-
 from studio import (
     add_camera,
     add_light,
@@ -19,10 +17,10 @@ from studio import (
     patches,
     principled,
     set_surface,
-)  # noqa: E402
+)
 
-from dppt.dppt_addon.blender.write_back import write_back  # noqa: E402
-from dppt.dppt_addon.photos.files import write_image  # noqa: E402
+from dppt.dppt_addon.blender.write_back import write_back
+from dppt.dppt_addon.photos.files import write_image
 
 MAPS = {"albedo": patches(8), "roughness": 0.3 + patches(8, 2)[..., :1] / 2, "normal": bumps(8)}
 

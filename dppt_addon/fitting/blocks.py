@@ -33,6 +33,13 @@ class Blocks:
     def diagonal(self) -> Vector:
         return [row[-1] for row in self.rows]
 
+    def seen(self) -> mi.Bool:
+        """The texels whose block is not zero."""
+        return sum(self.diagonal) != 0
+
+    def seen_count(self) -> int:
+        return int(dr.count(self.seen())[0])
+
     def __add__(self, other: "Blocks") -> "Blocks":
         sums = [a + b for a, b in zip(self.entries, other.entries, strict=True)]
         return Blocks.from_entries(sums, len(self.rows))
@@ -43,17 +50,24 @@ class Blocks:
     def plus_diagonal(self, added: Vector) -> "Blocks":
         return Blocks([[*row[:-1], row[-1] + x] for row, x in zip(self.rows, added, strict=True)])
 
+    def quadratic(self, vector: Vector) -> mi.Float:
+        products = Blocks.outer(vector)
+        both = sum(a * b for a, b in zip(self.entries, products.entries, strict=True))
+        return 2 * both - sum(a * b for a, b in zip(self.diagonal, products.diagonal, strict=True))
+
     def factored(self, least_pivots: Vector) -> "Factors":
-        """L D Lᵀ. Rounding or noise can make a pivot too small, so each has a floor."""
+        """L D Lᵀ. A block that rounding or noise has made indefinite is limited to be positive."""
         lower: list[Vector] = []
         pivots: Vector = []
         for row, least in zip(self.rows, least_pivots, strict=True):
             found: Vector = []
+            rest = row[-1]
             for j, above in enumerate(lower):
                 known = sum(found[k] * above[k] * pivots[k] for k in range(j))
-                found.append((row[j] - known) / pivots[j])
-            known = sum(x * x * pivot for x, pivot in zip(found, pivots, strict=True))
-            pivots.append(dr.maximum(row[-1] - known, dr.maximum(least, 1e-5 * row[-1])))
+                most = dr.safe_sqrt(rest / pivots[j])
+                found.append(dr.clip((row[j] - known) / pivots[j], -most, most))
+                rest = rest - dr.square(found[j]) * pivots[j]
+            pivots.append(dr.maximum(rest, dr.maximum(least, 1e-5 * row[-1])))
             lower.append(found)
         return Factors(lower, pivots)
 

@@ -1,17 +1,52 @@
 """How well the photos alone pin each texel down."""
 
+import math
+import time
+
 import drjit as dr
 import mitsuba as mi
 
 from .blocks import Blocks, Vector
+from .objective import Objective
+from .prior import Prior
+from .refinement import Step
 from .unknowns import Unknowns
+
+PROBES, MOST_PASSES = 64, 32
+"""Pixels that each texel's information is to be a mean over, and the most passes for that."""
+
+
+def information(objective: Objective, prior: Prior, step: Step, deadline: float) -> Blocks:
+    """The curvature of the photos' negative log-likelihood."""
+    pixels = sum(dr.width(batch.pixels) for batch in objective.observations.batches)
+    seen = step.curvature.seen_count()
+    wanted, maps = min(math.ceil(PROBES * seen / pixels), MOST_PASSES), objective.maps(step.values)
+    total, passes = objective.curvature(maps, unbiased=True), 1
+    while passes < wanted and time.time() < deadline:
+        total, passes = total + objective.curvature(maps, unbiased=True), passes + 1
+        dr.eval(total)
+        dr.sync_thread()
+    return _pooled(total, prior) * dr.opaque(mi.Float, 1 / (passes * step.variance))
+
+
+def _pooled(blocks: Blocks, prior: Prior) -> Blocks:
+    """Averaged with the neighbours' against noise, but not lifted by them where it is weak."""
+    entries = blocks.entries
+    for _ in range(2):
+        dr.eval(entries)
+        entries = [
+            (e + sum(dr.gather(mi.Float, e, n) for n in prior.neighbours)) / 5 for e in entries
+        ]
+    pooled = Blocks.from_entries(entries, len(blocks.rows))
+    own, mean = (dr.abs(sum(one.diagonal)) for one in (blocks, pooled))
+    return pooled * dr.select(blocks.seen(), dr.minimum(2 * own / mean, 1), 0)
 
 
 def confidence(unknowns: Unknowns, information: Blocks) -> Vector:
     """For each unknown: 1 if it is known exactly, 1/2 at its tolerance, and 0 if not at all.
 
-    `information` is the curvature over the residuals' variance. The uncertainty of each unknown
-    allows for all the others, so a normal that albedo could stand in for counts as unknown.
+    The uncertainty of each unknown allows for all the others at its texel, so a normal that albedo
+    could stand in for counts as unknown.
     """
     kinds = unknowns.kinds
     vague = [mi.Float(kind.spread**-2) for kind in kinds]

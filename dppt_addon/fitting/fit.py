@@ -16,7 +16,7 @@ from ..model.settings import MAPS
 from ..tracing.maps import Atlas
 from .blocks import Blocks, Vector
 from .comparisons import compare
-from .confidence import confidence
+from .confidence import confidence, information
 from .exposure import darkened, missing_gain
 from .filling import fill
 from .first_estimate import estimate
@@ -25,10 +25,9 @@ from .observations import observe
 from .pacing import Pace
 from .prior import Prior
 from .problem import Problem
-from .refinement import LEAST_ERROR, refine
+from .refinement import refine
 from .unknowns import Unknowns
 
-CONFIDENCE_PASSES = 6
 SEEN = 0.02
 """A texel with less than this share of the usual curvature is filled in from its neighbours."""
 POOR_FIT = 0.25
@@ -49,19 +48,20 @@ def fit(job: Job, deadline: float, tell: Callable[[Progress], None]) -> Result:
 
     tell(Progress("First estimate", 0.02))
     values, curvature = _first_estimate(objective, atlas, deadline)
-    pace, errors, fraction = Pace(unknowns, deadline), [], 0.05
-    steps = refine(objective, Prior.build(atlas, unknowns.start()), values)
+    pace, errors, fraction, step = Pace(objective, deadline), [], 0.05, None
+    prior = Prior.build(atlas, unknowns.start())
+    steps = refine(objective, prior, values)
     while not pace.finished:
         step = next(steps)
-        pace.record(step.state)
-        values, spent, left = step.state.average, time.time() - began, pace.seconds_left
+        pace.record(step)
+        values, spent, left = step.values, time.time() - began, pace.seconds_left
         errors.append((spent, step.error))
         fraction = max(fraction, spent / (spent + left + 1))
         tell(Progress("Refining", fraction, left, step.error))
 
     tell(Progress("Finishing", fraction))
-    if errors:
-        curvature = _information(objective, values, errors[-1][1], deadline)
+    if step is not None:
+        curvature = information(objective, prior, step, deadline)
     maps, sure = _finished(objective, atlas, values, curvature)
     found = atlas.unpack(maps)
     shown = {name: {**found[name], "confidence": sure[name]} for name in found if sure[name].any()}
@@ -94,15 +94,6 @@ def _first_estimate(objective: Objective, atlas: Atlas, deadline: float) -> tupl
             values = unknowns.start()
             objective.restart(unknowns.stored)
     return values, first.curvature
-
-
-def _information(objective: Objective, values: Vector, error: float, deadline: float) -> Blocks:
-    maps = objective.maps(values)
-    total, passes = objective.curvature(maps, unbiased=True), 1
-    while passes < CONFIDENCE_PASSES and time.time() < deadline:
-        total, passes = total + objective.curvature(maps, unbiased=True), passes + 1
-        dr.eval(total)
-    return total * dr.opaque(mi.Float, 1 / (passes * (error**2 + LEAST_ERROR**2)))
 
 
 def _finished(

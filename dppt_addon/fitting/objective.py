@@ -40,10 +40,12 @@ MOST_NOISE, MOST_REPEATS = 0.05, 16
 Noise in the residual multiplies noise in the derivative, so in noisy light few careful steps
 get further than many quick ones.
 """
-DARK = 0.25
+DARK = 0.5
 """Of the mean brightness. Below it, errors count as absolute rather than relative."""
-OUTLIER = 4.0
+OUTLIER = 6.0
 """A residual of this many times the usual scatter has half of the weight."""
+NOISE_REMOVED = 0.9
+"""From an unbiased curvature. The rest keeps a noisy estimate positive definite."""
 MEMORY = 0.5
 """The share of the remembered render that each step keeps."""
 
@@ -122,7 +124,7 @@ class Objective:
         """
         size, texels = len(self.unknowns.kinds), self.unknowns.texels
         sums, unused = dr.zeros(mi.Float, len(texels) * padded(triangle(size))), blank(len(texels))
-        paths = min(max(self.repeats, 1 + unbiased), RESIDUAL_PATHS)
+        paths = min(max(self.repeats, 4 if unbiased else 1), RESIDUAL_PATHS)
         for batch, remembered in self._pairs():
             probe = self.frozen(_probe, self.loss, batch, remembered, self.sampling(1).seed)
             _, first = self._backpropagate(maps, batch, paths, probe, unused)
@@ -231,5 +233,5 @@ def _add_products(
     whole = own if paths == 1 else [dr.repeat(dr.block_sum(part, paths), paths) for part in own]
     product = Blocks.outer(whole) * (1 / paths)
     if unbiased:
-        product = (product + Blocks.outer(own) * -1) * (paths / (paths - 1))
+        product = (product + Blocks.outer(own) * -NOISE_REMOVED) * (paths / (paths - NOISE_REMOVED))
     first.footprint.add(sums, packet(product.entries))

@@ -79,7 +79,9 @@ def observe(
         raise InputError(
             "The photos are black wherever they show the materials. Check the cameras."
         )
-    return Observations(list(_batches(job, stage, columns, brightness)), brightness, used.size, shown)
+    return Observations(
+        list(_batches(job, stage, columns, brightness)), brightness, used.size, shown
+    )
 
 
 def _is_mirror_or_glass(material: Material) -> bool:
@@ -117,7 +119,9 @@ def _gather(
     return parts, shown
 
 
-def _batches(job: Job, stage: Stage, columns: dict[str, Array], brightness: float) -> Iterator[Batch]:
+def _batches(
+    job: Job, stage: Stage, columns: dict[str, Array], brightness: float
+) -> Iterator[Batch]:
     total, table = len(columns["view"]), analyzers(job.shots)
     size = max(math.ceil(total / max(math.ceil(total / BATCH), 1)), 2)
     for start in range(0, total, size):
@@ -126,7 +130,9 @@ def _batches(job: Job, stage: Stage, columns: dict[str, Array], brightness: floa
         part["used"] &= (wanted < total)[:, None]
         pixels = Pixels.of(part["view"], part["corner"], part["span"])
         # An analyzer passes about half of the light.
-        pixels.ceiling = mi.Float(2 * FIREFLY * (part["value"].max(axis=(1, 2)).clip(0) + brightness / 4))
+        pixels.ceiling = mi.Float(
+            2 * FIREFLY * (part["value"].max(axis=(1, 2)).clip(0) + brightness / 4)
+        )
         shots, values, clipped, used = (
             np.ascontiguousarray(np.moveaxis(part[name], 0, -1))
             for name in ("shot", "value", "clipped", "used")

@@ -1,48 +1,50 @@
 """When to stop refining, and how long that will take."""
 
-import math
 import time
 
 import drjit as dr
 
 from .blocks import Vector
-from .refinement import State, is_seen
-from .unknowns import Unknowns
+from .objective import Objective
+from .refinement import Step
+from .unknowns import KINDS
 
-SETTLED = 0.015
-"""Of each map's tolerance: the mean change between checks at which it has converged."""
-FEWEST_STEPS, MOST_STEPS = 12, 400
+BELOW_NOISE, BELOW_TOLERANCE = 0.1, 0.015
+"""The fit has converged if, since the last check, the renders changed by less than this share of
+the photos' noise, or each map on average by less than that share of its tolerance."""
+FEWEST_STEPS, MOST_STEPS = 12, 300
 CHECK_EVERY = 1.25
 """Checks fall at step counts in this ratio."""
-CLOSING_STEPS = 5
-"""What confidence, the report and writing back cost, in steps, beyond their fixed cost."""
+CLOSING_STEPS = 6
+"""What confidence and the report cost, in steps."""
 
 
 class Pace:
-    def __init__(self, unknowns: Unknowns, deadline: float) -> None:
-        self.unknowns, self.deadline = unknowns, deadline
+    def __init__(self, objective: Objective, deadline: float) -> None:
+        self.objective, self.deadline = objective, deadline
         self.steps, self.expected_steps, self.converged = 0, 100.0, False
         self._step_seconds, self._last = 0.0, time.time()
-        self._checked: tuple[int, Vector] | None = None
+        self._checked_step = 0
+        self._checked: Vector = []
 
-    def record(self, state: State) -> None:
+    def record(self, step: Step) -> None:
         now = time.time()
         self.steps += 1
         # The first steps compile, so they are soon forgotten.
-        share = 1 if self.steps <= 2 else 0.3
+        share = 1 if self.steps <= 3 else 0.3
         self._step_seconds += (now - self._last - self._step_seconds) * share
         self._last = now
-        if self._checked is None or self.steps >= max(self._checked[0] * CHECK_EVERY, FEWEST_STEPS):
-            if self._checked is not None:
-                unrest = self._change(state, self._checked[1]) / SETTLED
-                self.converged = unrest < 1
-                self.expected_steps = min(self.steps * unrest**1.5, MOST_STEPS)
-            self._checked = self.steps, state.average
-        self.expected_steps = max(self.expected_steps, self._checked[0] * CHECK_EVERY)
+        if self.steps < max(self._checked_step * CHECK_EVERY, FEWEST_STEPS / CHECK_EVERY):
+            return
+        if self._checked:
+            unrest = self._unrest(step)
+            self.converged = unrest < 1
+            self.expected_steps = min(self.steps * max(unrest**1.5, CHECK_EVERY), MOST_STEPS)
+        self._checked_step, self._checked = self.steps, step.values
 
     @property
     def finished(self) -> bool:
-        closing = self._step_seconds * (1 + CLOSING_STEPS if self.steps > 1 else 1)
+        closing = self._step_seconds * (1 + CLOSING_STEPS if self.steps > 2 else 1)
         return self.converged or self.steps >= MOST_STEPS or time.time() + closing > self.deadline
 
     @property
@@ -50,13 +52,14 @@ class Pace:
         steps = max(self.expected_steps - self.steps, 0) + CLOSING_STEPS
         return max(min(steps * self._step_seconds, self.deadline - time.time()), 0)
 
-    def _change(self, state: State, before: Vector) -> float:
-        seen = is_seen(state.curvature)
-        changes = [
-            dr.sum(dr.select(seen, dr.abs(new - old), 0))[0] / kind.tolerance
-            for new, old, kind in zip(state.average, before, self.unknowns.kinds, strict=True)
-        ]
-        worst = max(
-            math.fsum(changes[part]) / len(changes[part]) for part in self.unknowns.parts.values()
+    def _unrest(self, step: Step) -> float:
+        """The change since the last check, over the change that counts as converged."""
+        change = [new - old for new, old in zip(step.values, self._checked, strict=True)]
+        squared = dr.sum(step.curvature.quadratic(change))[0] / self.objective.observations.count
+        seen = max(step.curvature.seen_count(), 1)
+        in_tolerances = max(
+            dr.sum(sum(map(dr.abs, change[part])))[0] / KINDS[name].count / KINDS[name].tolerance
+            for name, part in self.objective.unknowns.parts.items()
         )
-        return float(worst / max(dr.count(seen)[0], 1))
+        in_noise = (max(squared, 0) / step.variance) ** 0.5
+        return float(min(in_noise / BELOW_NOISE, in_tolerances / seen / BELOW_TOLERANCE))

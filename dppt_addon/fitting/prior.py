@@ -1,4 +1,4 @@
-"""What is expected of maps before any photo: they vary little, except at edges that they share.
+"""What is expected of maps before any photo: they vary little, except at edges.
 
 It decides only what the photos leave open, since their weight grows as their residual falls.
 """
@@ -13,12 +13,39 @@ from ..tracing.maps import Atlas
 from .blocks import Vector
 from .unknowns import KINDS, Unknowns
 
+STIFFNESS = 0.5
+"""Of one link, as each texel has two of its own."""
+SHARED_EDGES = 3.0
+"""How much an edge in the albedo frees the roughness to jump too."""
+
+
+@dataclass
+class Springs:
+    """The quadratic that touches the prior at one set of values."""
+
+    neighbours: list[mi.UInt32]
+    stiffness: list[Vector]
+    """For each neighbour and unknown."""
+
+    def pull(self, field: Vector) -> Vector:
+        """The neighbours' values, summed with their stiffness."""
+        links = list(zip(self.stiffness, self.neighbours, strict=True))
+        return [
+            sum(row[k] * dr.gather(mi.Float, part, neighbour) for row, neighbour in links)
+            for k, part in enumerate(field)
+        ]
+
+    @property
+    def total(self) -> Vector:
+        return [sum(links) for links in zip(*self.stiffness, strict=True)]
+
 
 @dataclass
 class Prior:
     neighbours: list[mi.UInt32]
     """Above, below, left and right. A texel at the border is its own neighbour."""
     anchor: Vector
+    """The scene's own values."""
 
     @classmethod
     def build(cls, atlas: Atlas, anchor: Vector) -> "Prior":
@@ -29,8 +56,8 @@ class Prior:
         lists = [np.concatenate([square[at].ravel() for square in framed]) for at in windows]
         return cls([mi.UInt32(indices) for indices in lists], anchor)
 
-    def springs(self, unknowns: Unknowns, values: Vector, seen: mi.Bool) -> list[Vector]:
-        """For each neighbour and unknown, the stiffness that matches the prior at `values`."""
+    def springs(self, unknowns: Unknowns, values: Vector, seen: mi.Bool) -> Springs:
+        """Charbonnier's penalty: quadratic in small differences, and linear in large ones."""
         found = []
         for neighbour in self.neighbours:
             jumps = {
@@ -38,16 +65,12 @@ class Prior:
                 / (KINDS[name].count * KINDS[name].grain ** 2)
                 for name, part in unknowns.parts.items()
             }
+            if "roughness" in jumps:
+                jumps["roughness"] += SHARED_EDGES * jumps.get("albedo", 0)
             linked = seen & dr.gather(mi.Bool, seen, neighbour) & (neighbour != unknowns.texels)
             row: Vector = []
             for name, jump in jumps.items():
-                if name == "roughness" and "albedo" in jumps:
-                    jump = jump + jumps["albedo"] * SHARED
-                stiffness = STRENGTH * dr.rsqrt(1 + jump) / KINDS[name].grain ** 2
+                stiffness = STIFFNESS * dr.rsqrt(1 + jump) / KINDS[name].grain ** 2
                 row += [dr.select(linked, stiffness, 0)] * KINDS[name].count
             found.append(row)
-        return found
-
-
-STRENGTH = 0.5
-SHARED = 1.0
+        return Springs(self.neighbours, found)

@@ -106,7 +106,8 @@ def _curve(errors: Sequence[tuple[float, float]]) -> str:
     grid = "".join(
         f'<line x1="60" x2="680" y1="{210 - 200 * share}" y2="{210 - 200 * share}"/>'
         f'<text x="52" y="{214 - 200 * share}" text-anchor="end">{top * share:.1%}</text>'
-        f'<text x="{60 + 620 * share}" y="230" text-anchor="middle">{seconds[-1] * share:.0f} s</text>'
+        f'<text x="{60 + 620 * share}" y="230" text-anchor="middle">'
+        f"{seconds[-1] * share:.0f} s</text>"
         for share in (0, 0.25, 0.5, 0.75, 1)
     )
     return (

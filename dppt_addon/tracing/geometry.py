@@ -82,9 +82,11 @@ class Geometry:
         )
 
 
-def intersect(scene: mi.Scene, ray: mi.Ray3f, active: mi.Bool) -> tuple[Hit, mi.Float]:
+def intersect(
+    scene: mi.Scene, ray: mi.Ray3f, active: mi.Bool, coherent: bool = False
+) -> tuple[Hit, mi.Float]:
     """The nearest hit and its distance, which is infinite for a miss."""
-    found = scene.ray_intersect_preliminary(ray, coherent=False, active=active)
+    found = scene.ray_intersect_preliminary(ray, coherent=coherent, active=active)
     hit = Hit(found.prim_index, found.prim_uv)
     return hit, dr.select(active & found.is_valid(), found.t, dr.inf)
 

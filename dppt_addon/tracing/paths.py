@@ -102,7 +102,7 @@ def trace(
 def first_hit(stage: Stage, sight: Sight) -> tuple[Hit, mi.Float]:
     """Clipping hides surfaces but no sheets, so a filter can stand right in front of a lens."""
     clipped = mi.Ray3f(mi.Ray3f(sight.ray(sight.near), sight.ray.d), sight.far - sight.near)
-    hit, distance = intersect(stage.geometry.for_camera, clipped, mi.Bool(True))
+    hit, distance = intersect(stage.geometry.for_camera, clipped, mi.Bool(True), coherent=True)
     return hit, distance + sight.near
 
 
@@ -115,7 +115,7 @@ def _extend(
     texel = None if maps is None else footprint.read(maps)
     surface = stage.materials.surface(point, outgoing, texel, footprint.valid)
     beams = [
-        _connect(stage, point, surface, outgoing, candidate)
+        _connect(stage, point, surface, outgoing, candidate, index == 0)
         for candidate in _candidates(stage, view, point, random)
     ]
 
@@ -169,12 +169,18 @@ def _candidates(stage: Stage, view: mi.UInt32, point: Point, random: Random) -> 
 
 
 def _connect(
-    stage: Stage, point: Point, surface: Surface, outgoing: mi.Vector3f, candidate: Candidate
+    stage: Stage,
+    point: Point,
+    surface: Surface,
+    outgoing: mi.Vector3f,
+    candidate: Candidate,
+    first: mi.Bool,
 ) -> Beam:
     ray = mi.Ray3f(point.ray(candidate.direction), candidate.distance)
     pdf = surface.pdf(outgoing, candidate.direction)
     lit = (pdf > 0) & (dr.sum(dr.abs(candidate.light[0])) > 0)
-    lit &= ~stage.geometry.for_shadows.ray_test(ray, False, lit)
+    coherent = first if candidate.pdf is None else False  # Neighbouring rays to a single point.
+    lit &= ~stage.geometry.for_shadows.ray_test(ray, coherent, lit)
     weight = 1 if candidate.pdf is None else power_heuristic(candidate.pdf, pdf)
     light = filtered(stage.sheets, scale(candidate.light, weight), ray, candidate.distance, lit)
     return Beam(candidate.direction, [dr.select(lit, component, 0) for component in light])
