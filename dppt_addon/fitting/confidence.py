@@ -1,12 +1,12 @@
 """How well the photos alone pin each texel down."""
 
 import math
-import time
 
 import drjit as dr
 import mitsuba as mi
 
 from .blocks import Blocks, Vector
+from .deadline import Deadline
 from .objective import Objective
 from .prior import Prior
 from .refinement import Step
@@ -16,30 +16,24 @@ PROBES, MOST_PASSES = 64, 32
 """Pixels that each texel's information is to be a mean over, and the most passes for that."""
 
 
-def information(objective: Objective, prior: Prior, step: Step, deadline: float) -> Blocks:
+def information(objective: Objective, prior: Prior, step: Step, deadline: Deadline) -> Blocks:
     """The curvature of the photos' negative log-likelihood."""
     pixels = sum(dr.width(batch.pixels) for batch in objective.observations.batches)
     seen = step.curvature.seen_count()
     wanted, maps = min(math.ceil(PROBES * seen / pixels), MOST_PASSES), objective.maps(step.values)
     total, passes = objective.curvature(maps, unbiased=True), 1
-    while passes < wanted and time.time() < deadline:
+    while passes < wanted and not deadline.passed:
         total, passes = total + objective.curvature(maps, unbiased=True), passes + 1
         dr.eval(total)
         dr.sync_thread()
-    return _pooled(total, prior) * dr.opaque(mi.Float, 1 / (passes * step.variance))
+    return _pooled(total, prior) * (1 / (passes * step.variance))
 
 
 def _pooled(blocks: Blocks, prior: Prior) -> Blocks:
     """Averaged with the neighbours' against noise, but not lifted by them where it is weak."""
-    entries = blocks.entries
-    for _ in range(2):
-        dr.eval(entries)
-        entries = [
-            (e + sum(dr.gather(mi.Float, e, n) for n in prior.neighbours)) / 5 for e in entries
-        ]
-    pooled = Blocks.from_entries(entries, len(blocks.rows))
-    own, mean = (dr.abs(sum(one.diagonal)) for one in (blocks, pooled))
-    return pooled * dr.select(blocks.seen(), dr.minimum(2 * own / mean, 1), 0)
+    pooled = Blocks.from_entries(prior.smoothed(blocks.entries, passes=2), len(blocks.rows))
+    share = mi.Float(dr.abs(sum(blocks.diagonal) / sum(pooled.diagonal)))
+    return pooled * mi.Float(dr.select(blocks.seen(), dr.minimum(2 * share, 1), 0))
 
 
 def confidence(unknowns: Unknowns, information: Blocks) -> Vector:

@@ -4,7 +4,6 @@ Each path is charged wholly to its nearest texel, which blurs edges. All other l
 from one render of the starting maps, and only follows the texel's albedo. DPPT mends both.
 """
 
-import time
 from dataclasses import dataclass, replace
 
 import drjit as dr
@@ -17,11 +16,14 @@ from ..tracing.sampling import Sampling
 from ..tracing.stage import Stage
 from ..tracing.table import PACKET
 from .blocks import Blocks, Vector, columns, packet, padded, triangle
+from .deadline import Deadline
 from .objective import Objective
 from .observations import Batch
+from .prior import Prior
 from .unknowns import Unknowns
 
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 10
+FEWEST_ROUNDS, MOST_ROUNDS = 3, 8
+MATTE, GLOSSY = 0.65, 0.22
 PATHS = 2
 MISFIT = 0.1
 """The relative residual that these approximations leave."""
@@ -37,31 +39,46 @@ class Estimate:
     damping: mi.Float
 
 
-def estimate(objective: Objective, deadline: float) -> Estimate:
-    """The objective must remember a render of the starting maps."""
-    unknowns, size = objective.unknowns, len(objective.unknowns.kinds)
-    stage = replace(objective.stage, depth=2)
+def estimate(objective: Objective, prior: Prior, deadline: Deadline) -> Estimate:
+    """The objective must remember a render of the starting maps.
+
+    Beside a highlight, a glossy and a matte surface can be equally bright, and descent does not
+    get from one to the other. So both are tried, and each neighbourhood votes.
+    """
+    unknowns = objective.unknowns
     samplings = [objective.sampling(PATHS) for _ in objective.remembered]
-    trial, best = unknowns.start(), None
+    if "roughness" not in unknowns.maps:
+        return _descend(objective, samplings, unknowns.start(), deadline)
+
+    def with_roughness(values: Vector, roughness: float) -> Vector:
+        values = list(values)
+        values[unknowns.parts["roughness"]] = [dr.opaque(mi.Float, roughness, len(unknowns.texels))]
+        return values
+
+    matte = _descend(objective, samplings, with_roughness(unknowns.start(), MATTE), deadline)
+    if deadline.passed:
+        return matte
+    glossy = _descend(objective, samplings, with_roughness(matte.values, GLOSSY), deadline)
+    (votes,) = prior.smoothed([dr.asinh(matte.cost - glossy.cost)], passes=6)
+    chosen: Estimate = dr.select(votes > 0, glossy, matte)
+    return chosen
+
+
+def _descend(
+    objective: Objective, samplings: list[Sampling], trial: Vector, deadline: Deadline
+) -> Estimate:
+    """The same paths serve every round, so that their costs can be compared."""
+    unknowns, size, best = objective.unknowns, len(trial), None
+    stage, dark = replace(objective.stage, depth=2), objective.loss.dark
+    work = list(zip(objective.observations.batches, objective.remembered, samplings, strict=True))
     for number in range(1, MOST_ROUNDS + 1):
         sums = dr.zeros(mi.Float, len(unknowns.texels) * padded(1 + size + triangle(size)))
-        for batch, light, sampling in zip(
-            objective.observations.batches, objective.remembered, samplings, strict=True
-        ):
-            objective.frozen(
-                _accumulate,
-                stage,
-                unknowns,
-                trial,
-                batch,
-                light,
-                objective.loss.dark,
-                sampling,
-                sums,
-            )
+        for batch, light, sampling in work:
+            objective.frozen(_accumulate, stage, unknowns, trial, batch, light, dark, sampling, sums)
         best, trial = _advance(unknowns, best, trial, sums)
         dr.eval(best, trial)
-        if number >= FEWEST_ROUNDS and time.time() > deadline:
+        dr.sync_thread()
+        if number >= FEWEST_ROUNDS and deadline.passed:
             break
     assert best is not None
     return best

@@ -5,6 +5,7 @@ import time
 import drjit as dr
 
 from .blocks import Vector
+from .deadline import Deadline
 from .objective import Objective
 from .refinement import Step
 from .unknowns import KINDS
@@ -20,7 +21,7 @@ CLOSING_STEPS = 6
 
 
 class Pace:
-    def __init__(self, objective: Objective, deadline: float) -> None:
+    def __init__(self, objective: Objective, deadline: Deadline) -> None:
         self.objective, self.deadline = objective, deadline
         self.steps, self.expected_steps, self.converged = 0, 100.0, False
         self._step_seconds, self._last = 0.0, time.time()
@@ -45,12 +46,12 @@ class Pace:
     @property
     def finished(self) -> bool:
         closing = self._step_seconds * (1 + CLOSING_STEPS if self.steps > 2 else 1)
-        return self.converged or self.steps >= MOST_STEPS or time.time() + closing > self.deadline
+        return self.converged or self.steps >= MOST_STEPS or closing > self.deadline.left
 
     @property
     def seconds_left(self) -> float:
         steps = max(self.expected_steps - self.steps, 0) + CLOSING_STEPS
-        return max(min(steps * self._step_seconds, self.deadline - time.time()), 0)
+        return max(min(steps * self._step_seconds, self.deadline.left), 0)
 
     def _unrest(self, step: Step) -> float:
         """The change since the last check, over the change that counts as converged."""

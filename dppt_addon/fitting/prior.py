@@ -56,6 +56,16 @@ class Prior:
         lists = [np.concatenate([square[at].ravel() for square in framed]) for at in windows]
         return cls([mi.UInt32(indices) for indices in lists], anchor)
 
+    def smoothed(self, fields: Vector, passes: int) -> Vector:
+        """Each pass averages a texel with its four neighbours."""
+        for _ in range(passes):
+            dr.eval(fields)
+            fields = [
+                (field + sum(dr.gather(mi.Float, field, other) for other in self.neighbours)) / 5
+                for field in fields
+            ]
+        return fields
+
     def springs(self, unknowns: Unknowns, values: Vector, seen: mi.Bool) -> Springs:
         """Charbonnier's penalty: quadratic in small differences, and linear in large ones."""
         found = []

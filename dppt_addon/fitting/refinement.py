@@ -20,7 +20,7 @@ from .unknowns import Unknowns
 MOMENTUM = 0.8
 FIRST_RATE, HALF_LIFE = 0.7, 20
 """The share of a Gauss-Newton step that is taken, and the step at which that has halved."""
-JITTER = 0.4
+JITTER = 0.25
 """The most, in strides, that the gradient's usual noise may move an unknown in a full step."""
 SWEEPS = 6
 """Of Jacobi's method, for the coupling between texels."""
