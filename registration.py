@@ -1,30 +1,43 @@
 """Everything that the add-on adds to Blender, and takes away again."""
 
+import atexit
+from collections.abc import Callable
 from contextlib import ExitStack
 
 import bpy
 
 from . import operators, ui
 from .dppt_addon import cli
-from .dppt_addon.blender import properties
+from .dppt_addon.blender import paths, properties
 from .operators import session
 
+_HANDLERS: dict[str, Callable[..., None]] = {
+    "load_pre": session.forget,
+    "save_pre": paths.before_saving,
+    "save_post": paths.after_saving,
+    "save_post_fail": paths.after_saving,
+}
 _undo = ExitStack()
 
 
 def register() -> None:
+    if not bpy.app.binary_path:  # The bpy module hangs at exit if anything is still registered.
+        atexit.register(unregister)
+        _undo.callback(atexit.unregister, unregister)
     for kind in (*properties.CLASSES, *operators.CLASSES, *ui.CLASSES):
         bpy.utils.register_class(kind)
         _undo.callback(bpy.utils.unregister_class, kind)
-    for owner, group in properties.OWNERS.items():
+    for owner, group in (properties.OWNERS | operators.OWNERS).items():
         owner.dppt = bpy.props.PointerProperty(type=group)
         _undo.callback(delattr, owner, "dppt")
-    bpy.app.handlers.load_pre.append(session.forget)
-    _undo.callback(bpy.app.handlers.load_pre.remove, session.forget)
+    for event, handler in _HANDLERS.items():
+        handlers = getattr(bpy.app.handlers, event)
+        handlers.append(bpy.app.handlers.persistent(handler))
+        _undo.callback(handlers.remove, handler)
+    ui.attach(_undo)
     _undo.callback(session.forget)
-    _undo.callback(
-        bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("dppt", cli.main)
-    )
+    command = bpy.utils.register_cli_command("dppt", cli.main)
+    _undo.callback(bpy.utils.unregister_cli_command, command)
 
 
 def unregister() -> None:

@@ -25,12 +25,16 @@ def step_seconds(job: Job) -> float:
     from dppt.dppt_addon.tracing.images import Frame, Imager
     from dppt.dppt_addon.tracing.maps import blank
 
-    problem, photo, times = Problem.of(job), read_photo(job.shots[0]).values, []
+    problem, photo, times = (
+        Problem.of(job, job.settings.effort),
+        read_photo(job.shots[0]).values,
+        [],
+    )
     imager, frame = (
-        Imager(problem.stage, problem.own_maps, job.shots, 0),
+        Imager(problem.stage, problem.own_maps, 0),
         Frame(0, problem.views[0]),
     )
-    analyzer = imager.analyzer(frame, 0)
+    analyzer = frame.analyzer(job.shots[0])[: problem.stage.components]
     for _ in range(9):
         began, gradient = time.perf_counter(), blank(problem.atlas.count)
         residual = (analyzer * imager.stokes(frame, job.settings.spp)).sum(axis=0) - photo

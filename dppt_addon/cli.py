@@ -9,11 +9,12 @@ from importlib import import_module
 from pathlib import Path
 from types import FrameType
 
-from .model.errors import InputError, WorkerError
+from .model.errors import FAILURES, InputError
 from .model.settings import OPTIONS, Settings
 
 _RUN = ("device", "seed", "depth")
 _TARGETS = ("material", "solve", "size")
+_FIT = ("quality", "seconds", "storage")
 _COMMANDS = {
     "demo": (
         "Build a small capture, recover it, and say how close it came.",
@@ -21,7 +22,7 @@ _COMMANDS = {
     ),
     "optimize": (
         "Recover maps from a scene's photos, and wire them into a copy of the scene.",
-        ("scene", *_TARGETS, "seconds", *_RUN, "resume"),
+        ("scene", *_TARGETS, *_FIT, *_RUN, "resume"),
     ),
     "render": ("Write each shot as its photo would look.", ("scene", "spp", *_RUN, "stokes")),
     "gradient": (
@@ -30,7 +31,7 @@ _COMMANDS = {
     ),
     "export": (
         "Write a job that solve can run without Blender.",
-        ("scene", *_TARGETS, "seconds", *_RUN),
+        ("scene", *_TARGETS, *_FIT, *_RUN),
     ),
     "solve": ("Recover the maps of an exported job.", ("folder", "seconds", *_RUN)),
     "doctor": ("Say which device will be used, and how to fix the others.", ()),
@@ -59,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         Settings(**arguments.settings)
         return _run(arguments)
-    except (InputError, WorkerError, OSError) as error:
+    except FAILURES as error:
         print(f"dppt: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except _Signalled as stop:
@@ -116,7 +117,12 @@ def _add(command: argparse.ArgumentParser, name: str) -> None:
     if name == "scene":
         add("scene", type=_path, metavar="SCENE.blend")
         add("--out", type=_path, required=True, metavar="DIR", help="Where to write")
-        add("--shots", type=_path, metavar="FILE", help="A shot list. Default: the scene's shots")
+        add(
+            "--shots",
+            type=_path,
+            metavar="PATH",
+            help="A shot list or a folder of photos. Default: the scene's shots",
+        )
     elif name == "folder":
         add("out", type=_path, metavar="DIR", help="The folder that export wrote")
     elif name == "material":

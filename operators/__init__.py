@@ -1,5 +1,10 @@
 """The operators. Each checks, calls and reports; the work is done elsewhere."""
 
-from . import optimize, shots
+import bpy
 
-CLASSES = (*shots.CLASSES, *optimize.CLASSES)
+from . import filters, fixes, optimize, previews, results, shots
+
+CLASSES = tuple(
+    kind for part in (shots, fixes, filters, optimize, previews, results) for kind in part.CLASSES
+)
+OWNERS = {bpy.types.WindowManager: previews.DPPT_PG_display}

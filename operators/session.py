@@ -1,64 +1,122 @@
-"""The run that this Blender is waiting for. Only the main thread comes here."""
+"""The runs that this Blender is waiting for, and what they have shown. Main thread only."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Any, Literal
 
 import bpy
 
-from ..dppt_addon.blender.pipeline import take_result
-from ..dppt_addon.jobs.run import Cancelled, Run
+from ..dppt_addon.blender.viewport import Patch
+from ..dppt_addon.jobs.run import Run
 from ..dppt_addon.jobs.summary import Summary
-from ..dppt_addon.model.errors import InputError, WorkerError
+from ..dppt_addon.model.errors import FAILURES
+from ..dppt_addon.model.result import Layers
+from ..dppt_addon.model.scene import Array
 
-POLL_SECONDS = 0.2
+Slot = Literal["main", "surface", "view", "doctor"]
+POLL_SECONDS = 0.1
+
+
+@dataclass
+class Watch:
+    run: Run
+    on_layers: Callable[[Layers], None] | None
+    on_answer: Callable[[Any], None] | None
+    shown: object = None
+    progress: object = None
 
 
 @dataclass
 class Session:
-    run: Run | None = None
-    scene: str = ""
+    watches: dict[Slot, Watch] = field(default_factory=dict)
+    failures: dict[Slot, str] = field(default_factory=dict)
     summary: Summary | None = None
-    failure: list[str] = field(default_factory=list)
+    errors: list[float] = field(default_factory=list)
+    """Of the last fit, step by step."""
+    live: Layers = field(default_factory=dict)
+    """The last fit's latest snapshot."""
+    surface: Layers = field(default_factory=dict)
+    """What the overlay's gradient, confidence and residual are drawn from."""
+    reference: Layers = field(default_factory=dict)
+    """Sets the gradient's scale. It is a fit's first snapshot, so the colours fade as it ends."""
+    patches: list[Patch] = field(default_factory=list)
+    stokes: dict[str, Array] = field(default_factory=dict)
+    """The previewed camera's image, under its name."""
+    devices: dict[str, str] | None = None
+    """What `doctor` found."""
 
 
 current = Session()
 
 
-def watch(run: Run, scene: bpy.types.Scene) -> None:
-    """Start a run, and put its maps on the materials when it ends."""
-    forget()
-    current.run, current.scene = run, scene.name
+def running(slot: Slot) -> Run | None:
+    return current.watches[slot].run if slot in current.watches else None
+
+
+def watch(
+    slot: Slot,
+    run: Run,
+    on_layers: Callable[[Layers], None] | None = None,
+    on_answer: Callable[[Any], None] | None = None,
+) -> None:
+    """Start a run in place of the slot's earlier one. The callbacks run in the main thread."""
+    cancel(slot)
+    current.watches[slot] = Watch(run, on_layers, on_answer, run.layers)
     run.start()
-    bpy.app.timers.register(_poll)
+    if not bpy.app.timers.is_registered(poll):
+        bpy.app.timers.register(poll)
 
 
-@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
+def cancel(slot: Slot) -> None:
+    current.failures.pop(slot, None)
+    if slot in current.watches:
+        current.watches.pop(slot).run.cancel()
+
+
 def forget(*_: object) -> None:
-    """Cancel any run, and drop what is known of the last."""
-    if current.run is not None:
-        current.run.cancel()
-    if bpy.app.timers.is_registered(_poll):
-        bpy.app.timers.unregister(_poll)
-    vars(current).update(vars(Session()))
+    """Cancel all runs, and drop all that belongs to the open file."""
+    for slot in list(current.watches):
+        cancel(slot)
+    if bpy.app.timers.is_registered(poll):
+        bpy.app.timers.unregister(poll)
+    vars(current).update(vars(Session(devices=current.devices)))
 
 
-def _poll() -> float | None:
-    run = current.run
+def poll() -> float | None:
+    for slot, one in list(current.watches.items()):
+        run, ended = one.run, not one.run.is_alive()
+        if run.layers is not one.shown and one.on_layers is not None:
+            one.shown = layers = run.layers
+            one.on_layers(layers)
+            redraw()
+        if ended:
+            del current.watches[slot]
+            _finish(slot, one)
+            redraw()
+        elif run.progress is not one.progress:
+            one.progress = run.progress
+            redraw(only_panels=True)
+    return POLL_SECONDS if current.watches else None
+
+
+def redraw(only_panels: bool = False) -> None:
+    for area in _areas():
+        for region in area.regions:
+            if not (only_panels and area.type == "VIEW_3D" and region.type != "UI"):
+                region.tag_redraw()
+
+
+def _areas() -> Iterator[bpy.types.Area]:
     for window in bpy.context.window_manager.windows:
-        for area in window.screen.areas:
-            area.tag_redraw()
-    if run is None:
-        return None
-    if run.is_alive():
-        return POLL_SECONDS
-    current.run = None
+        yield from (
+            a for a in window.screen.areas if a.type in ("VIEW_3D", "PROPERTIES", "PREFERENCES")
+        )
+
+
+def _finish(slot: Slot, one: Watch) -> None:
     try:
-        run.outcome()
-        scene = bpy.data.scenes.get(current.scene, bpy.context.scene)
-        current.summary = take_result(scene, Path(run.order.out))
-        bpy.ops.ed.undo_push(message="Optimize from Polarized Photos")
-    except Cancelled:
-        pass
-    except (InputError, WorkerError, OSError) as error:
-        current.failure = str(error).splitlines()
-    return None
+        answer = one.run.outcome()
+        if one.on_answer is not None:
+            one.on_answer(answer)
+    except FAILURES as error:
+        current.failures[slot] = str(error)

@@ -1,30 +1,195 @@
-"""Loading shots."""
+"""Adding and editing shots."""
+
+from pathlib import Path
 
 import bpy
-from bpy_extras.io_utils import ImportHelper
+from bpy import props
 
-from ..dppt_addon.blender.properties import absolute, store_rows
+from ..dppt_addon.blender import shots
+from ..dppt_addon.blender.paths import absolute, stored_path
+from ..dppt_addon.blender.rig import read_rig
 from ..dppt_addon.model.errors import InputError
-from ..dppt_addon.model.shot_list import read_shot_list
+from ..dppt_addon.model.matching import SUFFIXES
+from ..dppt_addon.model.rig import camera_of
+from ..dppt_addon.model.shot_list import COLUMNS
+from .base import Action
+
+_BACKDROP = "dppt_backdrop"
 
 
-class DPPT_OT_load_shots(bpy.types.Operator, ImportHelper):
-    """Replace the scene's shots with those of a CSV shot list"""
+def active_shot(scene: bpy.types.Scene) -> bpy.types.PropertyGroup | None:
+    index = scene.dppt.active_shot
+    return scene.dppt.shots[index] if 0 <= index < len(scene.dppt.shots) else None
+
+
+class Browsing(Action):
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+
+class OnActiveShot(Action):
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return active_shot(context.scene) is not None
+
+
+class DPPT_OT_load_shots(Browsing, bpy.types.Operator):
+    """Replace the shots with those of a CSV shot list"""
 
     bl_idname = "dppt.load_shots"
     bl_label = "Load Shot List"
-    bl_options = {"UNDO"}
 
-    filename_ext = ".csv"
-    filter_glob: bpy.props.StringProperty(default="*.csv", options={"HIDDEN"})
+    filepath: props.StringProperty(subtype="FILE_PATH")
+    filter_glob: props.StringProperty(default="*.csv", options={"HIDDEN"})
 
-    def execute(self, context: bpy.types.Context) -> set[str]:
+    def act(self, context: bpy.types.Context) -> None:
+        shots.store_rows(context.scene, shots.read_shots(context.scene, absolute(self.filepath)))
+
+
+class DPPT_OT_add_photos(Browsing, bpy.types.Operator):
+    """Add photos or a CSV shot list. Select nothing to add the whole folder"""
+
+    bl_idname = "dppt.add_photos"
+    bl_label = "Add Photos"
+
+    directory: props.StringProperty(subtype="DIR_PATH", options={"HIDDEN"})
+    files: props.CollectionProperty(
+        type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"}
+    )
+    filter_glob: props.StringProperty(
+        default=";".join(f"*{end}" for end in (*SUFFIXES, ".csv")), options={"HIDDEN"}
+    )
+
+    def act(self, context: bpy.types.Context) -> None:
+        scene, folder = context.scene, absolute(self.directory)
+        chosen = [folder / file.name for file in self.files if file.name] or [folder]
+        lists = [path for path in chosen if path.is_dir() or path.suffix.casefold() == ".csv"]
+        rows = [row for path in lists for row in shots.read_shots(scene, path)]
+        known = {row.photo for row in shots.rows_of(scene)}
+        new = []
+        for row in rows + shots.match_photos(scene, chosen):
+            if row.photo not in known:
+                known.add(row.photo)
+                new.append(row)
+        shots.add_rows(scene, new)
+        self.report({"INFO"}, f"Added {len(new)} photos")
+
+
+class DPPT_OT_remove_shots(OnActiveShot, bpy.types.Operator):
+    """Remove the selected shots or, if there are none, the highlighted one. No file is deleted"""
+
+    bl_idname = "dppt.remove_shots"
+    bl_label = "Remove Shots"
+
+    def act(self, context: bpy.types.Context) -> None:
+        settings = context.scene.dppt
+        chosen = [index for index, shot in enumerate(settings.shots) if shot.select]
+        for index in reversed(chosen or [settings.active_shot]):
+            settings.shots.remove(index)
+        settings.active_shot = max(min(settings.active_shot, len(settings.shots) - 1), 0)
+
+
+class DPPT_OT_select_shots(OnActiveShot, bpy.types.Operator):
+    """Choose shots to edit together"""
+
+    bl_idname = "dppt.select_shots"
+    bl_label = "Select Shots"
+
+    which: props.EnumProperty(
+        items=[
+            ("ALL", "Select All", ""),
+            ("NONE", "Select None", ""),
+            ("INVERT", "Invert Selection", ""),
+            ("ALTERNATE", "Select Every Other", "The highlighted shot, and every second from it"),
+        ]
+    )
+
+    def act(self, context: bpy.types.Context) -> None:
+        settings = context.scene.dppt
+        for index, shot in enumerate(settings.shots):
+            alternate = (index - settings.active_shot) % 2 == 0
+            rules = {"ALL": True, "NONE": False, "INVERT": not shot.select, "ALTERNATE": alternate}
+            shot.select = rules[self.which]
+
+
+class DPPT_OT_copy_to_selected(OnActiveShot, bpy.types.Operator):
+    """Give this value to all selected shots"""
+
+    bl_idname = "dppt.copy_to_selected"
+    bl_label = "Copy to Selected"
+
+    column: props.EnumProperty(items=[(name, name, "") for name in COLUMNS[1:]])
+
+    def act(self, context: bpy.types.Context) -> None:
+        value = getattr(active_shot(context.scene), self.column)
+        for shot in context.scene.dppt.shots:
+            if shot.select:
+                setattr(shot, self.column, value)
+
+
+class DPPT_OT_look_through(OnActiveShot, bpy.types.Operator):
+    """Look through this shot's camera, with its photo behind the mesh"""
+
+    bl_idname = "dppt.look_through"
+    bl_label = "Look Through"
+
+    def act(self, context: bpy.types.Context) -> None:
+        scene = context.scene
+        row = shots.row_of(active_shot(scene), scene.dppt.active_shot)
+        if not row.photo.is_file():
+            raise InputError(f'The photo "{row.photo}" is missing.')
         try:
-            store_rows(context.scene, read_shot_list(absolute(self.filepath)))
+            name = camera_of(row, {one.name: one for one in read_rig(context).cameras}).name
         except InputError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        return {"FINISHED"}
+            raise InputError(f"{row.origin} {error}") from error
+        scene.camera = scene.objects[name]
+        _show_behind(scene.camera.data, row.photo)
+        if context.area is not None and context.area.type == "VIEW_3D":
+            context.space_data.region_3d.view_perspective = "CAMERA"
 
 
-CLASSES = (DPPT_OT_load_shots,)
+def _show_behind(camera: bpy.types.Camera, photo: Path) -> None:
+    """One backdrop at a time, so that looking at many photos does not fill the memory."""
+    for other in bpy.data.cameras:
+        for backdrop in list(other.background_images):
+            if backdrop.image is not None and _BACKDROP in backdrop.image:
+                other.background_images.remove(backdrop)
+    bpy.data.batch_remove([i for i in bpy.data.images if _BACKDROP in i and not i.users])
+    backdrop = camera.background_images.new()
+    backdrop.image = bpy.data.images.load(str(photo))
+    backdrop.image[_BACKDROP], backdrop.image.filepath_raw = True, stored_path(photo)
+    backdrop.alpha, backdrop.display_depth, backdrop.frame_method = 1, "BACK", "CROP"
+    camera.show_background_images = True
+
+
+class DPPT_OT_find_photos(Browsing, bpy.types.Operator):
+    """Look for the missing photos and masks in a folder and those below it"""
+
+    bl_idname = "dppt.find_photos"
+    bl_label = "Find Missing Files"
+
+    directory: props.StringProperty(subtype="DIR_PATH")
+
+    def act(self, context: bpy.types.Context) -> None:
+        by_name: dict[str, list[Path]] = {}
+        for path in absolute(self.directory).rglob("*"):
+            by_name.setdefault(path.name, []).append(path)
+        for shot in context.scene.dppt.shots:
+            for name in ("photo", "mask"):
+                old = absolute(getattr(shot, name))
+                found = by_name.get(old.name, [])
+                found = [path for path in found if path.parent.name == old.parent.name] or found
+                if getattr(shot, name) and not old.is_file() and len(found) == 1:
+                    setattr(shot, name, stored_path(found[0]))
+
+
+CLASSES = (
+    DPPT_OT_load_shots,
+    DPPT_OT_add_photos,
+    DPPT_OT_remove_shots,
+    DPPT_OT_select_shots,
+    DPPT_OT_copy_to_selected,
+    DPPT_OT_look_through,
+    DPPT_OT_find_photos,
+)

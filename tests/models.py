@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dppt.dppt_addon.model.analyzer import analyzed
 from dppt.dppt_addon.model.scene import Camera, Filter, Lamp, Material, Mesh, Sheet, Texture, World
 from dppt.dppt_addon.model.shots import Shot
 from dppt.dppt_addon.tracing.images import Frame, Imager
@@ -96,9 +97,9 @@ def shot(eye, lamps=(), analyzer=None, photo=Path("photo.exr")):
 def traced(scene, one, size=(8, 8), paths=16, depth=8, seed=0):
     """The Stokes image, always with four components, and the photo."""
     views = group([one], [size])
-    imager, frame = Imager(Stage.build(scene, views, depth), None, [one], seed), Frame(0, views[0])
+    imager, frame = Imager(Stage.build(scene, views, depth), None, seed), Frame(0, views[0])
     stokes = imager.stokes(frame, paths)
-    photo = imager.photo(frame, 0, stokes)
+    photo = analyzed(frame.analyzer(one), stokes)
     return np.concatenate([stokes, np.zeros((4 - len(stokes), *stokes.shape[1:]))]), photo
 
 

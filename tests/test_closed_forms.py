@@ -60,6 +60,21 @@ def test_angles_run_counter_clockwise_in_the_photo():
     assert through(linear(30))[0] == pytest.approx([0.5, 0.25, sqrt(3) / 4, 0], abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    "optic", [linear(0), linear(55, leak=0.1), Filter("CIRCULAR_LEFT")], ids=str
+)
+def test_an_analyzer_is_a_sheet_in_front_of_a_wide_lens(optic):
+    eye, source = (
+        camera(pose((0, 0, 2)), 2, shift=(0.1, -0.2)),
+        (linear(20), Filter("RETARDER", retardance=1)),
+    )
+    glow = (square(half=9),), (material(albedo=0, specular=0, emission=1),)
+    sheets = [sheet(f, pose((0, 0, 1 + k / 9)), 9) for k, f in enumerate((*source, optic))]
+    _, as_sheet = traced(Scene(*glow, tuple(sheets)), shot(eye), (48, 32))
+    _, as_analyzer = traced(Scene(*glow, tuple(sheets[:2])), shot(eye, (), optic), (48, 32))
+    assert as_analyzer == pytest.approx(as_sheet, abs=1e-3)
+
+
 def test_real_filters_absorb_and_leak():
     real = {"transmittance": 0.8, "leak": 0.01}
     assert through(linear(0, **real))[1] == pytest.approx(0.8 * 1.01 / 2)

@@ -17,7 +17,8 @@ import pytest
 from studio import add_camera, add_light, add_mesh, assign, new_material, principled
 
 from dppt.dppt_addon.blender.pipeline import make_job
-from dppt.dppt_addon.blender.properties import rows_of, settings_of
+from dppt.dppt_addon.blender.properties import settings_of
+from dppt.dppt_addon.blender.shots import rows_of
 from dppt.dppt_addon.jobs.run import Cancelled, Order, Run
 from dppt.dppt_addon.model.errors import WorkerError
 from dppt.dppt_addon.photos.files import read_image

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from models import camera, linear, material, point_lamp, pose, shot, square, traced, uniform
 
+from dppt.dppt_addon.fitting.deadline import Deadline
 from dppt.dppt_addon.fitting.filling import fill
 from dppt.dppt_addon.fitting.fit import fit
 from dppt.dppt_addon.fitting.gradient import map_gradients
@@ -51,7 +52,7 @@ def from_grey(scene, names=("Target",)):
 
 def solved(scene, shots, deadline=math.inf, **settings):
     job = Job(scene, shots, Settings(**{"size": SIZE, "solve": MAPS, **settings}))
-    return fit(job, deadline, lambda progress: None)
+    return fit(job, Deadline(deadline), lambda progress: None)
 
 
 def errors(maps):
@@ -90,7 +91,7 @@ def test_maps_that_are_not_solved_stay_as_the_scene_has_them(clean):
 
 def test_outliers_do_not_wreck_the_maps(tmp_path):
     def spoil(pixels, index):
-        pixels[np.random.default_rng(index).random(pixels.shape[:2]) < 0.02] = 20 + index
+        pixels[np.random.default_rng(index).random(pixels.shape[:2]) < 0.08] = 20 + index
         if index == 3:
             pixels[10:30, 10:30] = 0  # A hand in front of the lens.
         return pixels
@@ -190,7 +191,7 @@ def test_the_gradient_is_that_of_the_summed_squared_error(clean):
             for r, s in zip(renders, shots, strict=True)
         )
 
-    problem = Problem.of(Job(scene({}), shots, Settings()), keep_sizes=True)
+    problem = Problem.of(Job(scene({}), shots, Settings()), Settings().effort, keep_sizes=True)
     for name, gradient in map_gradients(problem, lambda progress: None)["Target"].items():
         offset = 0.002 * np.sign(gradient)
         difference = (loss({name: offset}) - loss({name: -offset})) / 2

@@ -16,7 +16,7 @@ def test_strips_and_passes_of_uneven_size_give_the_same_image(monkeypatch):
     scene = Scene((square(),), (material(emission=ramp),))
     one = shot(camera(pose((0, 0, 1)), 1, orthographic=True))
     (view,) = group([one], [(16, 16)])
-    imager = images.Imager(Stage.build(scene, [view], 1), None, [one], 0)
+    imager = images.Imager(Stage.build(scene, [view], 1), None, 0)
     expected = ramp[16:48, 0, 0].reshape(16, 2).mean(axis=1)
     for paths in (32, 1, 2, 35, 0):
         rows = imager.stokes(images.Frame(0, view), paths)[0].mean(axis=(1, 2))

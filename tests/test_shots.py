@@ -94,7 +94,7 @@ def test_cross_blocks_the_highlight_even_if_the_light_is_rolled(polarizer):
     crossed, parallel = set_up(rows, scene)
     assert traced(scene, crossed)[1].mean() < 1e-4 * traced(scene, parallel)[1].mean()
     if polarizer.kind == "LINEAR":
-        assert degrees(parallel.camera.filter.angle) == pytest.approx(20 - 45)
+        assert degrees(parallel.camera.filter.angle) == pytest.approx(180 + 20 - 45)
 
 
 def test_names_become_distinct_files_inside_the_folder():

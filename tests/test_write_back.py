@@ -49,7 +49,7 @@ def test_cycles_renders_the_maps_as_they_were_solved(scene, target, files, tmp_p
     layers = bpy.data.objects["Plane"].data.uv_layers
     layers.new(name="Scan").uv.foreach_set("vector", [1, 0, 1, 1, 0, 1, 0, 0])
     layers["Scan"].active_render = True
-    write_back(scene, files)
+    write_back(scene, files, {})
     assert_has_the_maps()
     assert {n.uv_map for n in target.node_tree.nodes if hasattr(n, "uv_map")} == {"Scan"}
     assert_like_cycles(tmp_path)
@@ -60,24 +60,24 @@ def test_the_artists_nodes_survive_and_a_second_run_adds_nothing(scene, target, 
     image.name = "Target albedo"
     own = node(target, "TexImage", image=image)
     feed(principled(target), {"Base Color": own.outputs[0]})
-    write_back(scene, files)
+    write_back(scene, files, {})
     counts = len(target.node_tree.nodes), sorted(image.name for image in bpy.data.images)
-    write_back(scene, files)
+    write_back(scene, files, {})
     assert (len(target.node_tree.nodes), sorted(i.name for i in bpy.data.images)) == counts
     assert (own.image, image.name, tuple(image.size)) == (image, "Target albedo", (4, 4))
     assert_has_the_maps()
 
 
 def test_a_map_that_the_artist_uses_elsewhere_is_kept(scene, target, files):
-    write_back(scene, files)
+    write_back(scene, files, {})
     image = target.node_tree.nodes["DPPT albedo"].image
     borrower = node(new_material("Other"), "TexImage", image=image)
-    write_back(scene, files)
+    write_back(scene, files, {})
     assert borrower.image == image != target.node_tree.nodes["DPPT albedo"].image
 
 
 def test_only_solved_maps_are_wired(scene, target, files):
-    write_back(scene, {"Target": {"albedo": files["Target"]["albedo"]}})
+    write_back(scene, {"Target": {"albedo": files["Target"]["albedo"]}}, {})
     assert [socket.name for socket in principled(target).inputs if socket.is_linked] == [
         "Base Color"
     ]
@@ -86,13 +86,13 @@ def test_only_solved_maps_are_wired(scene, target, files):
 def test_another_shader_gives_way_to_a_principled_one(scene, target, files):
     target.node_tree.nodes.remove(principled(target))
     set_surface(target, node(target, "Emission", name="Scan"))
-    write_back(scene, files)
+    write_back(scene, files, {})
     assert "Scan" in target.node_tree.nodes
     assert_has_the_maps()
 
 
 def test_maps_outlive_their_files(scene, target, files, tmp_path):
-    write_back(scene, files)
+    write_back(scene, files, {})
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "result.blend"))
     for path in files["Target"].values():
         path.unlink()

@@ -1,38 +1,143 @@
-"""The sidebar's panel, in the order of the work."""
-
-import textwrap
+"""The main panel, in the order of the work: photos, materials, Optimize."""
 
 import bpy
 
 from ..dppt_addon.blender.properties import materials_in
+from ..dppt_addon.blender.write_back import shows_maps
+from ..dppt_addon.jobs.run import Run
+from ..dppt_addon.model.result import duration
+from ..dppt_addon.model.settings import MAPS
 from ..operators import session
+from ..operators.results import with_maps
+from . import readiness
+from .photos import draw_photos
+from .widgets import Sidebar, form, paragraph
+
+MOST_WARNINGS = 3
 
 
-class DPPT_PT_optimize(bpy.types.Panel):
+class DPPT_UL_materials(bpy.types.UIList):
+    def draw_item(
+        self,
+        context: bpy.types.Context,
+        layout: bpy.types.UILayout,
+        data: bpy.types.BlendData,
+        material: bpy.types.Material,
+        icon: int,
+        active_data: bpy.types.PropertyGroup,
+        active_property: str,
+    ) -> None:
+        layout.label(text=material.name, icon="MATERIAL", translate=False)
+        tick = "CHECKBOX_HLT" if material.dppt.recover else "CHECKBOX_DEHLT"
+        layout.prop(material.dppt, "recover", text="", emboss=False, icon=tick)
+
+    def filter_items(
+        self, context: bpy.types.Context, data: bpy.types.BlendData, name: str
+    ) -> tuple[list[int], list[int]]:
+        wanted = {
+            m for m in materials_in(context.scene) if self.filter_name.lower() in m.name.lower()
+        }
+        return [self.bitflag_filter_item * (m in wanted) for m in data.materials], []
+
+
+class DPPT_PT_optimize(Sidebar, bpy.types.Panel):
     bl_label = "Optimize from polarized photos"
-    bl_space_type = "VIEW_3D"
-    bl_region_type = "UI"
-    bl_category = "DPPT"
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, settings, current = self.layout, context.scene.dppt, session.current
-        layout.operator("dppt.load_shots", icon="FILEBROWSER")
-        layout.label(text=f"{len(settings.shots)} photos")
-        for material in materials_in(context.scene):
-            layout.prop(material.dppt, "recover", text=material.name, translate=False)
-        layout.row().prop(settings, "solve")
-        for name in ("size", "seconds", "device", "out"):
-            layout.prop(settings, name)
-        if current.run is None:
-            layout.operator("dppt.optimize", icon="PLAY")
-        else:
-            layout.progress(
-                text=current.run.progress.describe(), factor=current.run.progress.fraction
-            )
-            layout.operator("dppt.cancel", icon="X")
-        for message in current.summary.warnings if current.summary else current.failure:
-            for line in textwrap.wrap(message, 40):
-                layout.label(text=line)
+        layout, count = self.layout, len(context.scene.dppt.shots)
+        for key, title, draw in (
+            ("photos", f"Photos ({count})" if count else "Photos", draw_photos),
+            ("materials", "Materials", _draw_materials),
+            ("run", "Optimize", _draw_run),
+        ):
+            header, body = layout.panel(f"dppt_{key}")
+            header.label(text=title)
+            if body is not None:
+                draw(context, body)
 
 
-CLASSES = (DPPT_PT_optimize,)
+def _draw_materials(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
+    settings, materials = context.scene.dppt, materials_in(context.scene)
+    rows = max(min(len(materials), 4), 1)
+    layout.template_list(
+        "DPPT_UL_materials", "", bpy.data, "materials", settings, "active_material", rows=rows
+    )
+    if not any(material.dppt.recover for material in materials):
+        hint = layout.column()
+        hint.active = False
+        paragraph(context, hint, "None ticked: all that the photos show.")
+    row = layout.row(align=True)
+    for name in MAPS:
+        row.prop(settings, f"solve_{name}", toggle=True)
+
+
+def _draw_run(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
+    if run := session.running("main"):
+        _draw_progress(layout, run)
+        return
+    settings, obstacles = context.scene.dppt, readiness.latest()
+    layout.row().prop(settings, "quality", expand=True)
+    for obstacle in obstacles:
+        box = layout.box()
+        paragraph(context, box, obstacle.message, "ERROR")
+        if obstacle.operator:
+            button = box.operator(obstacle.operator, text=obstacle.button)
+            for name, value in obstacle.arguments:
+                setattr(button, name, value)
+    start = layout.column()
+    start.scale_y, start.active = 1.6, not obstacles
+    start.operator("dppt.optimize", icon="PLAY")
+    _draw_outcome(context, layout)
+
+    header, body = layout.panel("dppt_advanced", default_closed=True)
+    header.label(text="Advanced")
+    if body is not None:
+        column = form(body)
+        for name in ("size", "seconds", "device", "depth", "seed", "storage", "out"):
+            column.prop(settings, name)
+        body.prop(settings, "solve_exposure", text="Brighten Weak Lights")
+
+
+def _draw_progress(layout: bpy.types.UILayout, run: Run) -> None:
+    progress, bar = run.progress, layout.column()
+    bar.scale_y = 1.4
+    stage = "Stopping" if run.stopping else progress.stage
+    bar.progress(text=f"{stage}  {progress.fraction:.0%}", factor=progress.fraction)
+    facts = {
+        "Time left": progress.seconds_left is not None and duration(progress.seconds_left),
+        "Error": run.errors and f"{run.errors[-1]:.1%}",
+        "Device": run.device.upper(),
+    }
+    column = layout.column(align=True)
+    for name, value in facts.items():
+        row = column.row()
+        row.label(text=name)
+        row.label(text=value or "–")  # noqa: RUF001
+    row = layout.split(factor=0.58, align=True)
+    row.operator("dppt.stop", icon="CHECKMARK")
+    row.operator("dppt.cancel", icon="X")
+
+
+def _draw_outcome(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
+    summary, materials = session.current.summary, with_maps(context.scene)
+    if "main" in session.current.failures:
+        paragraph(context, layout.box(), session.current.failures["main"], "CANCEL")
+    if not materials:
+        return
+    box = layout.box()
+    if summary is not None:
+        error = "" if summary.error is None else f", error {summary.error:.1%}"
+        paragraph(context, box, f"Done in {duration(summary.seconds)}{error}", "CHECKMARK")
+        for warning in summary.warnings[:MOST_WARNINGS]:
+            paragraph(context, box, warning, "ERROR")
+        if len(summary.warnings) > MOST_WARNINGS:
+            paragraph(context, box, "The report has more warnings.")
+    after, row = any(map(shows_maps, materials)), box.row(align=True)
+    row.operator("dppt.compare", text="Before", depress=not after).after = False
+    row.operator("dppt.compare", text="After", depress=after).after = True
+    row = box.row(align=True)
+    row.operator("dppt.open_report", icon="URL")
+    row.operator("dppt.revert", icon="LOOP_BACK")
+
+
+CLASSES = (DPPT_UL_materials, DPPT_PT_optimize)

@@ -5,7 +5,6 @@ Shader nodes and groups then work as they are, and one sample for each texel is 
 """
 
 from dataclasses import replace
-from typing import Any
 
 import bpy
 import numpy as np
@@ -14,9 +13,9 @@ from mathutils.bvhtree import BVHTree
 
 from ..model.scene import Array, Material, Texture
 from .materials import Reading, shader_input, shaders
-from .meshes import read_uvs, uv_map_name
+from .meshes import read_mesh, smart_unwrap, uv_map_name
 from .nodes import Socket, source, surface_input
-from .scratch import Scratch
+from .scratch import Scratch, alone
 
 SIZE = 1024
 _LAYOUT = "DPPT bake"
@@ -39,18 +38,13 @@ def can_hold_bake(uvs: Array) -> bool:
 
 
 class Oven:
-    """A stand-in for one object, alone in a scene of its own."""
+    """Bakes the materials of one object."""
 
     def __init__(
         self, temporary: Scratch, mesh: bpy.types.Mesh, matrix: Array, color: Array
     ) -> None:
-        self.temporary, self.scene = temporary, temporary.cycles_scene()
-        self.object = temporary(bpy.data.objects.new("DPPT bake", mesh))
+        self.temporary, self.object = temporary, temporary.stand_in(mesh)
         self.object.matrix_world, self.object.color = Matrix(matrix.tolist()), color
-        self.scene.collection.objects.link(self.object)
-        self.layer = self.scene.view_layers[0]
-        self.layer.objects.active = self.object
-        self.object.select_set(True, view_layer=self.layer)
         if not mesh.materials:
             mesh.materials.append(None)
 
@@ -58,14 +52,8 @@ class Oven:
         """Add a layout for baking, unless there is one, and return it."""
         mesh = self.object.data
         if _LAYOUT not in mesh.uv_layers:
-            mesh.uv_layers.active = mesh.uv_layers.new(name=_LAYOUT)
-            with self._context():
-                bpy.ops.object.mode_set(mode="EDIT")
-                bpy.ops.mesh.reveal()
-                bpy.ops.mesh.select_all(action="SELECT")
-                bpy.ops.uv.smart_project(island_margin=0.01)
-                bpy.ops.object.mode_set(mode="OBJECT")
-        return read_uvs(mesh, _LAYOUT)
+            smart_unwrap(self.object, _LAYOUT)
+        return read_mesh(mesh, [_LAYOUT], with_tangents=False).uvs
 
     def bake(self, reading: Reading, slot: int, own_layout: bool) -> Material:
         baked = {name: self._bake(reading, slot, name, own_layout) for name in reading.to_bake}
@@ -89,8 +77,8 @@ class Oven:
         target.image = image
         for index in range(len(mesh.materials)):
             mesh.materials[index] = material if index == slot else None
-        layout = _LAYOUT if own_layout else uv_map_name(mesh, reading.uv_map)
-        with self._context():
+        layout = _LAYOUT if own_layout else uv_map_name(mesh, reading.material.uv_map)
+        with alone(self.object):
             bpy.ops.object.bake(type="EMIT", uv_layer=layout, margin=8, margin_type="EXTEND")
         pixels = np.empty((SIZE, SIZE, 4), np.float32)
         image.pixels.foreach_get(pixels.ravel())
@@ -108,7 +96,7 @@ class Oven:
             for link in socket.links:
                 material.node_tree.links.remove(link)
         for node in shaders(surface):
-            _swap_for_emitter(node, name, reading.uv_map)
+            _swap_for_emitter(node, name, reading.material.uv_map)
         return material
 
     def _own_groups(self, tree: bpy.types.NodeTree) -> None:
@@ -116,18 +104,6 @@ class Oven:
             if node.type == "GROUP" and node.node_tree:
                 node.node_tree = self.temporary(node.node_tree.copy())
                 self._own_groups(node.node_tree)
-
-    def _context(self) -> Any:
-        objects = [self.object]
-        return bpy.context.temp_override(
-            scene=self.scene,
-            view_layer=self.layer,
-            object=self.object,
-            active_object=self.object,
-            edit_object=self.object,
-            selected_objects=objects,
-            selected_editable_objects=objects,
-        )
 
 
 def _swap_for_emitter(shader: bpy.types.Node, name: str, uv_map: str) -> None:

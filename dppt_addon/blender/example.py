@@ -1,31 +1,34 @@
 """A small scene with known materials, and the shots that would capture it."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import bmesh
 import bpy
 import numpy as np
 from mathutils import Vector
 
-from ..model.job import Job
-from ..model.scene import Array, Texture
+from ..jobs.run import Order, Run, prepare_output
+from ..model.scene import Array
 from ..model.shot_list import Row
+from .pipeline import make_job
+from .properties import settings_of
+from .rig import add_flash
+from .shots import store_rows
 
-VIEWS, RESOLUTION, MAP_SIZE = 12, 160, 128
+VIEWS, RESOLUTION, MAP_SIZE, DISTANCE = 12, 192, 128, 4.5
 
 
-def build(scene: bpy.types.Scene, photos: Path) -> list[Row]:
+def _build(scene: bpy.types.Scene, photos: Path) -> list[Row]:
     """Put a plain grey ball, a ring of cameras and a polarized flash into an empty scene."""
     scene.render.resolution_x = scene.render.resolution_y = RESOLUTION
     scene.render.resolution_percentage = 100
+    scene.dppt.size = MAP_SIZE
     _link(scene, "Ball", _ball())
     cameras = [_camera(scene, index) for index in range(VIEWS)]
     scene.camera = cameras[0]
-    flash = _link(scene, "Flash", bpy.data.lights.new("Flash", "SPOT"))
-    flash.data.energy, flash.data.shadow_soft_size = 700, 0
-    flash.parent, flash.location, flash.dppt.filter = cameras[0], (0, 0.15, 0), "LINEAR"
+    flash = add_flash(scene.collection, cameras[0], DISTANCE)
     return [
         Row(
             "The example",
@@ -51,13 +54,17 @@ def true_maps() -> dict[str, Array]:
     return {name: pixels.astype(np.float32) for name, pixels in maps.items()}
 
 
-def with_true_maps(job: Job) -> Job:
-    albedo, roughness, normal = map(Texture, true_maps().values())
-    materials = (
-        replace(material, albedo=albedo, roughness=roughness, normal=normal)
-        for material in job.scene.materials
-    )
-    return replace(job, scene=replace(job.scene, materials=tuple(materials)))
+def photography(context: bpy.types.Context, photos: Path, **settings: Any) -> Run:
+    """Build the example in the context's empty scene. The run makes its photos."""
+    scene = context.scene
+    rows = _build(scene, photos)
+    store_rows(scene, rows)
+    job = make_job(context, rows, settings_of(scene, **settings), needs_photos=False)
+    prepare_output(photos)
+    for row in rows:
+        row.photo.unlink(missing_ok=True)
+    truth = {material.name: true_maps() for material in job.scene.materials}
+    return Run(Order("render", str(photos)), job.with_maps(truth))
 
 
 def _ball() -> bpy.types.Mesh:
@@ -80,7 +87,7 @@ def _camera(scene: bpy.types.Scene, index: int) -> bpy.types.Object:
     radius = math.sqrt(1 - height**2)
     direction = Vector((radius * math.cos(turn), radius * math.sin(turn), height))
     camera = _link(scene, f"View{index:02}", bpy.data.cameras.new(f"View{index:02}"))
-    camera.location, camera.data.lens, camera.data.display_size = 4.5 * direction, 72, 0.4
+    camera.location, camera.data.lens, camera.data.display_size = DISTANCE * direction, 72, 0.4
     camera.rotation_euler = direction.to_track_quat("Z", "Y").to_euler()
     return camera
 

@@ -8,7 +8,6 @@ import numpy as np
 from ..model.errors import InputError
 from ..model.scene import Array, Camera, Lamp, Material, Mesh, Scene, Sheet
 from .baking import Oven, can_hold_bake
-from .cameras import export_camera
 from .evaluation import visit_render_graph
 from .lights import export_lamp
 from .materials import EMPTY_SLOT, Reading, read_material
@@ -16,6 +15,7 @@ from .meshes import placed, read_mesh
 from .nodes import Images
 from .poses import without_scale, world_matrix
 from .properties import filter_of
+from .rig import read_cameras
 from .scratch import Scratch, scratch
 from .world import export_world
 
@@ -59,7 +59,7 @@ class _Exporter:
         self.instances: list[tuple[_Shape, Array, dict[str, str | bool]]] = []
         self.sheets: list[Sheet] = []
         self.lamps: list[Lamp] = []
-        self.cameras: list[Camera] = []
+        self.cameras: tuple[Camera, ...] = ()
 
     def gather(self, depsgraph: bpy.types.Depsgraph) -> None:
         """Read all that exists only while the dependency graph does."""
@@ -74,14 +74,10 @@ class _Exporter:
             elif obj.type in _NOT_CARRIED:
                 self.warnings.append(f'The {_NOT_CARRIED[obj.type]} "{obj.name}" is left out.')
 
+        self.cameras = read_cameras(self.scene, depsgraph, self.warnings)
         lit = {lamp.name for lamp in self.lamps}
-        for obj in sorted(self.scene.objects, key=lambda obj: obj != self.scene.camera):
-            if obj.type == "CAMERA":
-                evaluated, matrix = obj.evaluated_get(depsgraph), world_matrix(obj, depsgraph)
-                self.cameras.append(
-                    export_camera(evaluated, matrix, self.scene.render, self.warnings)
-                )
-            elif obj.type == "LIGHT" and obj.name not in lit:
+        for obj in self.scene.objects:
+            if obj.type == "LIGHT" and obj.name not in lit:
                 lamp = export_lamp(obj, world_matrix(obj, depsgraph), self.warnings)
                 self.lamps.append(replace(lamp, hidden=True))
 
@@ -104,7 +100,7 @@ class _Exporter:
             meshes=tuple(meshes),
             materials=tuple(indices),
             sheets=tuple(self.sheets),
-            cameras=tuple(self.cameras),
+            cameras=self.cameras,
             lamps=tuple(self.lamps),
             world=world,
             warnings=tuple(dict.fromkeys(self.warnings)),
@@ -165,7 +161,7 @@ class _Exporter:
         data = obj.to_mesh()
         if not len(data.polygons):
             return None
-        mesh = read_mesh(data, [slot.uv_map for slot in slots])
+        mesh = read_mesh(data, [slot.material.uv_map for slot in slots])
         used = np.unique(mesh.materials)
         slots = [slot if index in used else EMPTY_SLOT for index, slot in enumerate(slots)]
         self.warnings += [warning for slot in slots for warning in slot.warnings]

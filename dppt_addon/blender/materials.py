@@ -67,8 +67,6 @@ class Reading:
     """A material, as far as its nodes can be read without Cycles."""
 
     material: Material
-    uv_map: str = ""
-    """The one that its images and recovered maps use. Empty for the active render map."""
     to_bake: tuple[str, ...] = ()
     original: bpy.types.Material | None = None
     varies_with_place: bool = False
@@ -126,8 +124,7 @@ def read_material(original: bpy.types.Material, images: Images) -> Reading:
         if one and (one.texture.is_constant or one.uv_map == uv_map)
     }
     return Reading(
-        replace(plain, principled=principled_node(original) is not None, **textures),  # type: ignore[arg-type]
-        uv_map,
+        replace(plain, uv_map=uv_map, principled=principled_node(original) is not None, **textures),  # type: ignore[arg-type]
         to_bake=tuple(name for name in found if name not in textures),
         original=original,
         varies_with_place=any(

@@ -8,29 +8,32 @@ import bpy
 import numpy as np
 
 from ..model.scene import Array, Mesh
+from .scratch import alone
 
 
-def read_mesh(mesh: bpy.types.Mesh, uv_maps: Sequence[str]) -> Mesh:
+def read_mesh(mesh: bpy.types.Mesh, uv_maps: Sequence[str], with_tangents: bool = True) -> Mesh:
     """In object space, with slots for materials. `uv_maps` names the UV map of each slot."""
     corners = _get(mesh.loop_triangles, "loops", np.int32, 3)
-    slots = _attribute(mesh, "material_index", "value", np.int32, 1)
-    faces = _get(mesh.loop_triangle_polygons, "value", np.int32, 1)[:, 0]
-    materials = np.zeros(len(faces)) if slots is None else slots[faces, 0].clip(0, len(uv_maps) - 1)
+    materials = np.zeros(len(corners), np.uint32)
+    if slots := mesh.attributes.get("material_index"):
+        faces = _get(mesh.loop_triangle_polygons, "value", np.int32, 1)[:, 0]
+        materials = _get(slots.data, "value", np.int32, 1)[faces, 0].clip(0, len(uv_maps) - 1)
     vertices = _get(mesh.attributes["position"].data, "vector", np.float32, 3)
-    triangles = _get(mesh.attributes[".corner_vert"].data, "value", np.int32, 1)[corners, 0]
-    normals = _get(mesh.corner_normals, "vector", np.float32, 3)[corners]
+    triangles = _get(mesh.attributes[".corner_vert"].data, "value", np.int32, 1).take(corners)
+    normals = _get(mesh.corner_normals, "vector", np.float32, 3).take(corners, axis=0)
 
     uvs = np.zeros((len(corners), 3, 2), np.float32)
     tangents = np.zeros((len(corners), 3, 4), np.float32)
     names = [uv_map_name(mesh, wanted) for wanted in uv_maps]
     for name in set(filter(None, names)):
-        chosen = np.isin(materials, [slot for slot, own in enumerate(names) if own == name])
-        layout = read_uvs(mesh, name)
-        if len(mesh.polygons) and _get(mesh.polygons, "loop_total", np.int32, 1).max() <= 4:
-            found = _tangents(mesh, name)[corners]
-        else:
+        chosen = np.array([own == name for own in names])[materials, None, None]
+        layout = _get(mesh.uv_layers[name].uv, "vector", np.float32, 2).take(corners, axis=0)
+        np.copyto(uvs, layout, where=chosen)
+        if with_tangents and _get(mesh.polygons, "loop_total", np.int32, 1).max() <= 4:
+            np.copyto(tangents, _tangents(mesh, name).take(corners, axis=0), where=chosen)
+        elif with_tangents:
             found = _triangulated_tangents(vertices, triangles, normals, layout)
-        uvs[chosen], tangents[chosen] = layout[chosen], found[chosen]
+            np.copyto(tangents, found, where=chosen)
     return Mesh(
         name=mesh.name,
         vertices=vertices,
@@ -39,14 +42,21 @@ def read_mesh(mesh: bpy.types.Mesh, uv_maps: Sequence[str]) -> Mesh:
         tangents=tangents,
         uvs=uvs,
         materials=materials.astype(np.uint32),
-        has_uvs=bool(np.ptp(uvs, axis=1).any()),
+        has_uvs=bool((uvs[:, 0] != uvs[:, 1]).any()),
     )
 
 
-def read_uvs(mesh: bpy.types.Mesh, name: str) -> Array:
-    """(triangles, 3 corners, 2)."""
-    corners = _get(mesh.loop_triangles, "loops", np.int32, 3)
-    return np.asarray(_get(mesh.uv_layers[name].uv, "vector", np.float32, 2)[corners])
+def smart_unwrap(stand_in: bpy.types.Object, name: str) -> Array:
+    """Add a UV map by Smart UV Project, and return its coordinates for each corner."""
+    mesh = stand_in.data
+    mesh.uv_layers.active = mesh.uv_layers.new(name=name)
+    with alone(stand_in):
+        bpy.ops.object.mode_set(mode="EDIT")
+        bpy.ops.mesh.reveal()
+        bpy.ops.mesh.select_all(action="SELECT")
+        bpy.ops.uv.smart_project(island_margin=0.005)
+        bpy.ops.object.mode_set(mode="OBJECT")
+    return _get(mesh.uv_layers[name].uv, "vector", np.float32, 2)
 
 
 def uv_map_name(mesh: bpy.types.Mesh, wanted: str) -> str:
@@ -101,11 +111,6 @@ def _triangulated_tangents(vertices: Array, triangles: Array, normals: Array, uv
         return _tangents(mesh, layer.name).reshape(-1, 3, 4)
     finally:
         bpy.data.meshes.remove(mesh)
-
-
-def _attribute(mesh: bpy.types.Mesh, name: str, key: str, kind: Any, width: int) -> Array | None:
-    found = mesh.attributes.get(name)
-    return None if found is None else _get(found.data, key, kind, width)
 
 
 def _get(collection: bpy.types.bpy_prop_collection, key: str, kind: Any, width: int) -> Array:

@@ -10,29 +10,42 @@ from ..model.checks import check
 from ..model.errors import InputError
 from ..model.job import Job
 from ..model.rig import set_up
+from ..model.scene import Scene
 from ..model.settings import Settings
 from ..model.shot_list import Row
 from .export import export_scene
+from .paths import stored_path
 from .write_back import write_back
 
 
 def make_job(
     context: bpy.types.Context, rows: Sequence[Row], settings: Settings, needs_photos: bool = True
 ) -> Job:
-    """Without `needs_photos` and without rows, the one shot is the active camera's."""
-    if needs_photos and not rows:
-        raise InputError("There are no shots. Load a shot list in the panel, or give --shots.")
+    """Without `needs_photos`, and with no row in use, the one shot is the active camera's view."""
+    if needs_photos and not any(row.used for row in rows):
+        raise InputError("There are no shots. Add photos in the panel, or give --shots.")
     scene = export_scene(context)
-    camera = scene.cameras[0].name
-    shots = set_up(rows or [Row("The view", Path(f"{camera}.exr"), camera)], scene)
-    job = Job(scene, shots, settings)
+    job = Job(scene, set_up(rows, scene) or set_up(_own_view(rows, scene), scene), settings)
     check(job, needs_photos)
     return job
 
 
-def take_result(scene: bpy.types.Scene, out: Path) -> Summary:
+def _own_view(rows: Sequence[Row], scene: Scene) -> list[Row]:
+    """Through the camera's own filter, and lit like the first of its rows."""
+    camera = scene.cameras[0].name
+    lit_like = next((row for row in rows if row.camera == camera), Row("", Path()))
+    view = Row(
+        "The view", Path(f"{camera}.exr"), camera, "", lit_like.light, lit_like.light_polarizer
+    )
+    return [view, *rows]
+
+
+def take_result(scene: bpy.types.Scene, out: Path, keeps_files: bool = True) -> Summary:
+    """Maps are packed whatever the settings say, unless the folder `keeps_files`."""
     summary = Summary.read(out)
-    write_back(scene, summary.recovered(out))
+    pack = summary.storage == "packed" or not keeps_files
+    write_back(scene, summary.recovered(out), summary.uv_maps, pack)
+    scene.dppt.report = stored_path(out / "report.html")
     return summary
 
 

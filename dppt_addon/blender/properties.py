@@ -1,16 +1,17 @@
 """What the add-on stores in a .blend file."""
 
 import math
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import bpy
 from bpy import props
 
 from ..model.scene import Filter
-from ..model.settings import OPTIONS, Settings
-from ..model.shot_list import COLUMNS, Row
+from ..model.settings import OPTIONS, SOLVABLE, Settings
 
+_PLAIN = [name for name in OPTIONS if name != "solve"]
+"""What to solve is a tick for each thing, as a list of flags would need Shift-clicks."""
 _PATH_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"}
 
 
@@ -66,21 +67,48 @@ def _text(name: str, description: str, **more: Any) -> Any:
     return props.StringProperty(name=name, description=description, **more)
 
 
+def _objects(kind: str) -> Callable[..., list[str]]:
+    return lambda _, context, text: [obj.name for obj in context.scene.objects if obj.type == kind]
+
+
 class DPPT_PG_shot(bpy.types.PropertyGroup):
     """A row of a shot list."""
 
     __annotations__ = {
         "photo": _text("Photo", "The image file", subtype="FILE_PATH", options=_PATH_OPTIONS),
-        "camera": _text("Camera", "Empty: the camera named like the photo, else the only one"),
-        "analyzer": _text(
-            "Analyzer", "Degrees, cross, parallel, left, right or none. Empty: the camera's filter"
+        "camera": _text(
+            "Camera",
+            "Empty: the camera named like the photo, else the only one",
+            search=_objects("CAMERA"),
         ),
-        "light": _text("Light", "The light that fired. It is off in shots that do not name it"),
+        "analyzer": _text(
+            "Analyzer",
+            "Degrees, cross, parallel, left, right or none. Empty: the camera's filter",
+            search=lambda shot, context, text: (
+                "cross",
+                "parallel",
+                "0",
+                "45",
+                "90",
+                "135",
+                "left",
+                "right",
+                "none",
+            ),
+            search_options={"SUGGESTION"},
+        ),
+        "light": _text(
+            "Light",
+            "The light that fired. It is off in shots that do not name it",
+            search=_objects("LIGHT"),
+        ),
         "light_polarizer": _text("Polarizer", "Degrees or none. Empty: the light's own filter"),
         "mask": _text(
             "Mask", "White marks what is used", subtype="FILE_PATH", options=_PATH_OPTIONS
         ),
         "exposure": _text("Exposure", "Stops above the scene's own radiance"),
+        "use": props.BoolProperty(name="Use", description="Fit to this photo", default=True),
+        "select": props.BoolProperty(name="Select", description="Edit this shot with the others"),
     }
 
 
@@ -89,13 +117,9 @@ def _setting(name: str) -> Any:
     shared = {"name": option.label, "description": option.help}
     if option.choices:
         items = [
-            (key, key.upper() if key.endswith("pu") else key.title(), description)
+            (key, key.upper() if key in ("gpu", "cpu", "exr", "png") else key.title(), description)
             for key, description in option.choices.items()
         ]
-        if isinstance(default, tuple):
-            return props.EnumProperty(
-                items=items, default=set(default), options={"ENUM_FLAG"}, **shared
-            )
         return props.EnumProperty(items=items, default=default, **shared)
     assert option.limits is not None
     kind = props.IntProperty if isinstance(default, int) else props.FloatProperty
@@ -104,9 +128,15 @@ def _setting(name: str) -> Any:
 
 class DPPT_PG_scene(bpy.types.PropertyGroup):
     __annotations__ = {
-        **{name: _setting(name) for name in OPTIONS},
+        **{name: _setting(name) for name in _PLAIN},
+        **{
+            f"solve_{name}": props.BoolProperty(name=name.title(), description=text, default=True)
+            for name, text in SOLVABLE.items()
+        },
         "shots": props.CollectionProperty(type=DPPT_PG_shot),
         "active_shot": props.IntProperty(name="Shot"),
+        "active_material": props.IntProperty(name="Material"),
+        "report": _text("Report", "The last run's", subtype="FILE_PATH", options=_PATH_OPTIONS),
         "out": _text(
             "Output",
             "The folder for the maps and the report",
@@ -132,8 +162,8 @@ def filter_of(obj: bpy.types.Object) -> Filter:
 
 
 def settings_of(scene: bpy.types.Scene, **overrides: Any) -> Settings:
-    stored = {name: getattr(scene.dppt, name) for name in OPTIONS}
-    stored["solve"] = tuple(sorted(stored["solve"]))
+    stored = {name: getattr(scene.dppt, name) for name in _PLAIN}
+    stored["solve"] = tuple(name for name in SOLVABLE if getattr(scene.dppt, f"solve_{name}"))
     stored["materials"] = tuple(m.name for m in materials_in(scene) if m.dppt.recover)
     return Settings(**stored | overrides)
 
@@ -141,34 +171,3 @@ def settings_of(scene: bpy.types.Scene, **overrides: Any) -> Settings:
 def materials_in(scene: bpy.types.Scene) -> list[bpy.types.Material]:
     slots = (slot for obj in scene.objects for slot in obj.material_slots)
     return sorted({slot.material for slot in slots if slot.material}, key=lambda m: str(m.name))
-
-
-def rows_of(scene: bpy.types.Scene) -> list[Row]:
-    rows = []
-    for number, shot in enumerate(scene.dppt.shots, 1):
-        cells = {name: getattr(shot, name).strip() for name in COLUMNS}
-        cells["photo"] = absolute(cells["photo"])
-        cells["mask"] = absolute(cells["mask"]) if cells["mask"] else None
-        rows.append(Row(f"Shot {number}", **cells))
-    return rows
-
-
-def store_rows(scene: bpy.types.Scene, rows: list[Row]) -> None:
-    scene.dppt.shots.clear()
-    for row in rows:
-        shot = scene.dppt.shots.add()
-        for name in COLUMNS:
-            value = getattr(row, name) or ""
-            setattr(shot, name, _relative(value) if isinstance(value, Path) else value)
-    scene.dppt.active_shot = 0
-
-
-def absolute(path: str) -> Path:
-    return Path(bpy.path.abspath(bpy.path.native_pathsep(path))).absolute()
-
-
-def _relative(path: Path) -> str:
-    """To the .blend file, where it has been saved and is on the same drive."""
-    if bpy.data.is_saved and path.anchor == Path(bpy.data.filepath).anchor:
-        return str(bpy.path.relpath(str(path)))
-    return str(path)

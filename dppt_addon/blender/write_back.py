@@ -1,24 +1,30 @@
-"""Recovered maps, wired into their materials.
+"""Recovered maps, wired into their materials, and taken out again.
 
-Only nodes and images that carry this module's mark are ever changed or removed. The artist's
-own lose at most their link to the Principled BSDF.
+Only nodes and images that carry this module's mark are ever changed or removed. A link of the
+artist's that has to give way moves to a reroute, from where it can be put back.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import bpy
 
 from ..model.errors import InputError
-from .materials import principled_node, read_material
+from .materials import principled_node
 from .meshes import uv_map_name
-from .nodes import Images, output_node
+from .nodes import Socket, output_node
+from .paths import stored_path
 
 _MARK = "dppt_role"
 _SOCKETS = {"albedo": "Base Color", "roughness": "Roughness", "normal": "Normal"}
 
 
-def write_back(scene: bpy.types.Scene, files: Mapping[str, Mapping[str, Path]]) -> None:
+def write_back(
+    scene: bpy.types.Scene,
+    files: Mapping[str, Mapping[str, Path]],
+    uv_maps: Mapping[str, str],
+    pack: bool = True,
+) -> None:
     """`files` holds, by material and map, the image to wire in."""
     materials = {name: bpy.data.materials.get((name, None)) for name in files}
     for name, material in materials.items():
@@ -28,71 +34,139 @@ def write_back(scene: bpy.types.Scene, files: Mapping[str, Mapping[str, Path]]) 
             if not path.is_file():
                 raise InputError(f'The map "{path}" is missing. Solve the job again.')
     for name, material in materials.items():
-        _wire(material, files[name], _uv_map(scene, material))
+        _add_nodes(material, files[name], _uv_map(scene, material, uv_maps.get(name, "")), pack)
+        show_maps(material, True)
 
 
-def _wire(material: bpy.types.Material, files: Mapping[str, Path], uv_map: str) -> None:
-    shader = principled_node(material) or _add_principled(material)
+def has_maps(material: bpy.types.Material) -> bool:
+    return "UV map" in _marked(material)
+
+
+def shows_maps(material: bpy.types.Material) -> bool:
+    return any(_feeder(target) == ours for _, ours, target in _splices(material))
+
+
+def show_maps(material: bpy.types.Material, shown: bool) -> None:
+    """Switch between the recovered maps and what the artist had before them."""
     tree = material.node_tree
+    for role, ours, target in _splices(material):
+        feeder, before = _feeder(target), _marked(material).get(f"before {role}")
+        if shown and feeder != ours:
+            if feeder is not None:
+                x, y = target.node.location_absolute
+                before = _node(
+                    material, f"before {role}", "NodeReroute", x - 40, y + 20 * (1 + len(role))
+                )
+                tree.links.new(feeder, before.inputs[0])
+            elif before is not None:
+                tree.nodes.remove(before)
+            tree.links.new(ours, target)
+        elif not shown and feeder == ours:
+            tree.links.remove(target.links[0])
+            if before is not None and (own := _feeder(before.inputs[0])):
+                tree.links.new(own, target)
+
+
+def revert(material: bpy.types.Material) -> None:
+    show_maps(material, False)
+    for node in _marked(material).values():
+        image = getattr(node, "image", None)
+        material.node_tree.nodes.remove(node)
+        _release(image)
+
+
+def _marked(material: bpy.types.Material) -> dict[str, bpy.types.Node]:
+    """A node that the artist has duplicated keeps the mark, but not the name."""
+    nodes = material.node_tree.nodes if material.node_tree else ()
+    found = sorted((node for node in nodes if _MARK in node), key=lambda node: str(node.name))
+    return {node[_MARK]: node for node in reversed(found)}
+
+
+def _splices(material: bpy.types.Material) -> Iterator[tuple[str, Socket, Socket]]:
+    """Each of our outputs, and the input of the artist's that it feeds."""
+    marked, output = _marked(material), output_node(material)
+    if "shader" in marked and output is not None:
+        yield "shader", marked["shader"].outputs[0], output.inputs["Surface"]
+    elif shader := principled_node(material):
+        yield from _map_links(marked, shader)
+
+
+def _map_links(
+    marked: dict[str, bpy.types.Node], shader: bpy.types.Node
+) -> Iterator[tuple[str, Socket, Socket]]:
+    for name, socket in _SOCKETS.items():
+        if node := marked.get("normal map" if name == "normal" else name):
+            yield name, node.outputs[0], shader.inputs[socket]
+
+
+def _feeder(socket: Socket) -> Socket | None:
+    return socket.links[0].from_socket if socket.links else None
+
+
+def _node(material: bpy.types.Material, role: str, kind: str, x: float, y: float) -> bpy.types.Node:
+    found = _marked(material).get(role)
+    if found is None:
+        found = material.node_tree.nodes.new(kind)
+        found[_MARK], found.name, found.label = role, f"DPPT {role}", f"DPPT {role}"
+        found.location = (x, y)
+    found.mute = False
+    return found
+
+
+def _add_nodes(
+    material: bpy.types.Material, files: Mapping[str, Path], uv_map: str, pack: bool
+) -> None:
+    if bpy.app.version < (5, 0) and not material.use_nodes:
+        material.use_nodes = True
+    tree = material.node_tree
+    output = output_node(material) or tree.nodes.new("ShaderNodeOutputMaterial")
     left = min(node.location_absolute.x for node in tree.nodes if _MARK not in node) - 100
-    top = shader.location_absolute.y
-
-    def node(role: str, kind: str, x: float, y: float) -> bpy.types.Node:
-        found = next((n for n in tree.nodes if n.get(_MARK) == role), None)
-        if found is None:
-            found = tree.nodes.new(kind)
-            found[_MARK], found.name, found.label = role, f"DPPT {role}", f"Recovered {role}"
-            found.location = (left + x, top + y)
-        found.mute = False
-        return found
-
-    coordinates = node("UV map", "ShaderNodeUVMap", -750, -280)
+    top = output.location_absolute.y
+    coordinates = _node(material, "UV map", "ShaderNodeUVMap", left - 750, top - 280)
     coordinates.uv_map = uv_map
     for name, path in files.items():
-        y = -280 * list(_SOCKETS).index(name)
-        texture = node(name, "ShaderNodeTexImage", -500, y)
-        _load(texture, path, f"{material.name} {name}", is_color=name == "albedo")
+        y = top - 280 * list(_SOCKETS).index(name)
+        texture = _node(material, name, "ShaderNodeTexImage", left - 500, y)
+        _load(texture, path, f"{material.name} {name}", pack)
         tree.links.new(coordinates.outputs["UV"], texture.inputs["Vector"])
-        output = texture.outputs["Color"]
         if name == "normal":
-            normal_map = node("normal map", "ShaderNodeNormalMap", -180, y)
+            normal_map = _node(material, "normal map", "ShaderNodeNormalMap", left - 180, y)
             normal_map.uv_map, normal_map.inputs["Strength"].default_value = uv_map, 1
-            tree.links.new(output, normal_map.inputs["Color"])
-            output = normal_map.outputs["Normal"]
-        tree.links.new(output, shader.inputs[_SOCKETS[name]])
+            tree.links.new(texture.outputs["Color"], normal_map.inputs["Color"])
+
+    shader = principled_node(material)
+    if shader is None or _MARK in shader:
+        shader = _node(material, "shader", "ShaderNodeBsdfPrincipled", left, top + 450)
+        for _, ours, target in _map_links(_marked(material), shader):
+            tree.links.new(ours, target)
+    elif unused := _marked(material).get("shader"):
+        tree.nodes.remove(unused)
 
 
-def _load(texture: bpy.types.Node, path: Path, name: str, is_color: bool) -> None:
-    """Packed, so that a later run into the same folder cannot change a saved file."""
+def _load(texture: bpy.types.Node, path: Path, name: str, pack: bool) -> None:
     old, image = texture.image, bpy.data.images.load(str(path))
-    image.colorspace_settings.name = "Linear Rec.709" if is_color else "Non-Color"
-    image.pack()
+    color = "sRGB" if path.suffix == ".png" else "Linear Rec.709"
+    image.colorspace_settings.name = color if texture[_MARK] == "albedo" else "Non-Color"
+    if pack:
+        image.pack()
+    image.filepath_raw = stored_path(path)
     image[_MARK] = texture[_MARK]
     texture.image = image
-    if old is not None and not old.users:
-        if _MARK in old and not old.is_dirty:
-            bpy.data.images.remove(old)
-        else:
-            old.use_fake_user = True
+    _release(old)
     image.name = name
 
 
-def _add_principled(material: bpy.types.Material) -> bpy.types.Node:
-    if bpy.app.version < (5, 0):
-        material.use_nodes = True
-    if found := principled_node(material):
-        return found
-    tree = material.node_tree
-    output = output_node(material) or tree.nodes.new("ShaderNodeOutputMaterial")
-    shader = tree.nodes.new("ShaderNodeBsdfPrincipled")
-    shader.location = (output.location_absolute.x - 300, output.location_absolute.y + 400)
-    tree.links.new(shader.outputs[0], output.inputs["Surface"])
-    return shader
+def _release(image: bpy.types.Image | None) -> None:
+    """Remove an image of ours that nothing uses. One that the artist made or painted on stays."""
+    if image is not None and not image.users:
+        if _MARK in image and not image.is_dirty:
+            bpy.data.images.remove(image)
+        else:
+            image.use_fake_user = True
 
 
-def _uv_map(scene: bpy.types.Scene, material: bpy.types.Material) -> str:
+def _uv_map(scene: bpy.types.Scene, material: bpy.types.Material, wanted: str) -> str:
     """The one that the export used. Empty, for each mesh's own, if the meshes' names differ."""
-    wanted = read_material(material, Images([])).uv_map
     users = (o for o in scene.objects if any(s.material == material for s in o.material_slots))
     names = {uv_map_name(obj.data, wanted) if obj.type == "MESH" else "" for obj in users}
     return names.pop() if len(names) == 1 else wanted

@@ -8,31 +8,21 @@ import numpy as np
 
 from ..blender import example
 from ..blender.nodes import Images
-from ..blender.pipeline import make_job, save_copy
-from ..blender.properties import settings_of, store_rows
+from ..blender.pipeline import save_copy
 from ..jobs.console import follow
-from ..jobs.run import Order, Run, prepare_output
 from ..jobs.summary import Summary
 from ..model.scene import Array
 from .scenes import optimize
 
-SECONDS = 60.0
+SECONDS = 45.0
 
 
 def demo(arguments: Namespace) -> None:
-    out, scene_file = arguments.out, arguments.out / "scene.blend"
-    prepare_output(out / "photos")
+    out, scene_file = arguments.out, arguments.out / "demo capture" / "scene.blend"
     print("Photographing a glazed ball through crossed and parallel filters, in simulation.")
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    scene = bpy.context.scene
-    rows = example.build(scene, out / "photos")
-    store_rows(scene, rows)
-    scene.dppt.size = example.MAP_SIZE
+    follow(example.photography(bpy.context, scene_file.parent, **arguments.settings))
     save_copy(scene_file)
-    job = make_job(bpy.context, rows, settings_of(scene, **arguments.settings), needs_photos=False)
-    for row in rows:
-        row.photo.unlink(missing_ok=True)
-    follow(Run(Order("render", str(out / "photos")), example.with_true_maps(job)))
 
     print("Recovering its maps from those photos, starting from plain grey.")
     arguments.settings.setdefault("seconds", SECONDS)

@@ -5,13 +5,13 @@ from argparse import Namespace
 import bpy
 
 from ..blender.pipeline import make_job, open_file, save_copy, take_result
-from ..blender.properties import rows_of, settings_of
+from ..blender.properties import settings_of
+from ..blender.shots import read_shots, rows_of, store_rows
 from ..jobs.console import follow
 from ..jobs.folder import job_folder, load_job, save_job, solved_mark, with_own_photos
 from ..jobs.run import Order, Run, prepare_output
 from ..model.errors import InputError
 from ..model.job import Job
-from ..model.shot_list import read_shot_list
 
 _FREE_ON_RESUME = ("seconds", "device")
 
@@ -52,8 +52,10 @@ def export(arguments: Namespace) -> None:
 def _job(arguments: Namespace, needs_photos: bool = True) -> Job:
     open_file(arguments.scene)
     scene = bpy.context.scene
-    rows = read_shot_list(arguments.shots) if arguments.shots else rows_of(scene)
+    rows = read_shots(scene, arguments.shots) if arguments.shots else rows_of(scene)
     job = make_job(bpy.context, rows, settings_of(scene, **arguments.settings), needs_photos)
+    if arguments.shots:
+        store_rows(scene, rows)
     prepare_output(arguments.out)
     return job
 

@@ -38,7 +38,7 @@ class Blocks:
         return sum(self.diagonal) != 0
 
     def seen_count(self) -> int:
-        return int(dr.count(self.seen())[0])
+        return int(mi.UInt32(dr.count(self.seen()))[0])
 
     def __add__(self, other: "Blocks") -> "Blocks":
         sums = [a + b for a, b in zip(self.entries, other.entries, strict=True)]
@@ -46,6 +46,10 @@ class Blocks:
 
     def __mul__(self, factor: mi.Float | float) -> "Blocks":
         return Blocks([[entry * factor for entry in row] for row in self.rows])
+
+    def over(self, number: float) -> "Blocks":
+        """Divided by a number that differs from run to run, and so must not be compiled in."""
+        return self * mi.Float(dr.opaque(mi.Float, 1 / number))
 
     def plus_diagonal(self, added: Vector) -> "Blocks":
         return Blocks([[*row[:-1], row[-1] + x] for row, x in zip(self.rows, added, strict=True)])

@@ -1,10 +1,9 @@
 """Small renders of the result, to set beside the photos."""
 
-import math
-
 import mitsuba as mi
 import numpy as np
 
+from ..model.analyzer import analyzed
 from ..model.result import Comparison
 from ..photos.measurements import read_photo, reduced
 from ..tracing.images import Frame, Imager
@@ -17,14 +16,16 @@ LONGEST_SIDE = 320
 
 def compare(problem: Problem, maps: mi.Float, gain: float, paths: int) -> tuple[Comparison, ...]:
     shots, found = problem.job.shots, []
-    imager = Imager(problem.stage, maps, shots, problem.job.settings.seed)
+    imager = Imager(problem.stage, maps, problem.job.settings.seed)
     for index in np.unique(np.linspace(0, len(problem.views) - 1, MOST_VIEWS).round().astype(int)):
         view = problem.views[index]
-        frame = Frame(int(index), view, min(math.ceil(max(view.size) / LONGEST_SIDE), *view.size))
+        frame = Frame.within(int(index), view, LONGEST_SIDE)
         stokes = imager.stokes(frame, paths) * gain
         for shot in view.shots[:MOST_SHOTS]:
             photo = reduced(read_photo(shots[shot]), frame.span)
             found.append(
-                Comparison(shot, photo.values, imager.photo(frame, shot, stokes), photo.used)
+                Comparison(
+                    shot, photo.values, analyzed(frame.analyzer(shots[shot]), stokes), photo.used
+                )
             )
     return tuple(found)

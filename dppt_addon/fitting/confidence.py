@@ -4,7 +4,11 @@ import math
 
 import drjit as dr
 import mitsuba as mi
+import numpy as np
 
+from ..model.scene import Array
+from ..model.settings import MAPS
+from ..tracing.transfer import download_columns
 from .blocks import Blocks, Vector
 from .deadline import Deadline
 from .objective import Objective
@@ -26,7 +30,7 @@ def information(objective: Objective, prior: Prior, step: Step, deadline: Deadli
         total, passes = total + objective.curvature(maps, unbiased=True), passes + 1
         dr.eval(total)
         dr.sync_thread()
-    return _pooled(total, prior) * (1 / (passes * step.variance))
+    return _pooled(total, prior).over(passes * step.variance)
 
 
 def _pooled(blocks: Blocks, prior: Prior) -> Blocks:
@@ -50,4 +54,13 @@ def confidence(unknowns: Unknowns, information: Blocks) -> Vector:
         variance = factors.solve([mi.Float(j == k) for j in range(len(kinds))])[k]
         gain = dr.maximum(dr.rcp(variance) - vague[k], 0) * kind.tolerance**2
         found.append(dr.select(dr.isfinite(gain), gain / (1 + gain), 0))
+    return found
+
+
+def confidence_maps(unknowns: Unknowns, information: Blocks) -> Array:
+    """A column for each of the three maps. One that is not solved gets 0."""
+    each = download_columns(confidence(unknowns, information))
+    found = np.zeros((len(each), len(MAPS)), np.float32)
+    for name, part in unknowns.parts.items():
+        found[:, MAPS.index(name)] = each[:, part].mean(axis=1)
     return found

@@ -1,13 +1,10 @@
 """A guard against lights that are too weak for the photos, which would wash the albedo out."""
 
-from dataclasses import replace
-
 import drjit as dr
 import mitsuba as mi
 import numpy as np
 
 from .objective import Objective
-from .observations import Observations
 
 BRIGHT_ALBEDO = 0.8
 """What the brightest parts are taken to have, when the lights cannot tell."""
@@ -24,7 +21,7 @@ def missing_gain(objective: Objective) -> float:
     for batch in objective.observations.batches:
         light = objective.render(white, batch)
         photo, render = (
-            np.array([dr.block_sum(channel, _RUN) for channel in sum(colors)])
+            np.array([dr.block_sum(channel, _RUN) for channel in sum(colors, mi.Color3f(0))])
             for colors in (
                 [dr.select(reading.used, reading.value, 0) for reading in batch.readings],
                 [dr.select(reading.used, reading.of(light), 0) for reading in batch.readings],
@@ -35,13 +32,3 @@ def missing_gain(objective: Objective) -> float:
     found = np.concatenate(ratios)
     brightest = float(np.percentile(found, 90)) if len(found) else 0
     return brightest / BRIGHT_ALBEDO if brightest > 1.05 else 1
-
-
-def darkened(observations: Observations, gain: float) -> Observations:
-    factor = dr.opaque(mi.Float, 1 / gain)
-    batches = [
-        replace(batch, readings=[replace(r, value=r.value * factor) for r in batch.readings])
-        for batch in observations.batches
-    ]
-    dr.eval(batches)
-    return replace(observations, batches=batches, brightness=observations.brightness / gain)

@@ -74,7 +74,9 @@ def _descend(
     for number in range(1, MOST_ROUNDS + 1):
         sums = dr.zeros(mi.Float, len(unknowns.texels) * padded(1 + size + triangle(size)))
         for batch, light, sampling in work:
-            objective.frozen(_accumulate, stage, unknowns, trial, batch, light, dark, sampling, sums)
+            objective.frozen(
+                _accumulate, stage, unknowns, trial, batch, light, dark, sampling, sums
+            )
         best, trial = _advance(unknowns, best, trial, sums)
         dr.eval(best, trial)
         dr.sync_thread()

@@ -27,7 +27,6 @@ from ..tracing.pixels import backpropagate, render
 from ..tracing.replay import Sensitivity
 from ..tracing.sampling import Random, Sampling
 from ..tracing.stage import Stage
-from ..tracing.table import PACKET
 from .blocks import Blocks, Vector, columns, packet, padded, triangle
 from .observations import Batch, Observations, Reading
 from .unknowns import Unknowns
@@ -42,7 +41,7 @@ get further than many quick ones.
 """
 DARK = 0.5
 """Of the mean brightness. Below it, errors count as absolute rather than relative."""
-OUTLIER = 6.0
+OUTLIER = 10.0
 """A residual of this many times the usual scatter has half of the weight."""
 NOISE_REMOVED = 0.9
 """From an unbiased curvature. The rest keeps a noisy estimate positive definite."""
@@ -56,12 +55,22 @@ class Loss:
     scatter: mi.Float
     """The usual relative residual, the remembered render's noise included."""
 
-    def weight(self, reading: Reading, remembered: Stokes) -> mi.Color3f:
+    def unit(self, reading: Reading, remembered: Stokes) -> mi.Color3f:
+        """What makes a residual relative. 0 for a value that says nothing."""
         expected = reading.of(remembered)
-        unit = dr.rcp(dr.maximum(expected, 0) + self.dark)
-        excess = (expected - reading.value) * unit / (OUTLIER * self.scatter)
         counts = reading.used & ~(reading.clipped & (expected > reading.value))
-        return dr.select(counts, unit * unit / (1 + excess * excess), 0)
+        return dr.select(counts, dr.rcp(dr.maximum(expected, 0) + self.dark), 0)
+
+    def residual(self, reading: Reading, remembered: Stokes, light: Stokes) -> mi.Color3f:
+        return (reading.of(light) - reading.value) * self.unit(reading, remembered)
+
+    def trust(self, reading: Reading, remembered: Stokes) -> mi.Color3f:
+        """Near 1 for a usual residual, and near 0 for an outlier."""
+        excess = self.residual(reading, remembered, remembered) / (OUTLIER * self.scatter)
+        return dr.rcp(1 + excess * excess)
+
+    def weight(self, reading: Reading, remembered: Stokes) -> mi.Color3f:
+        return dr.square(self.unit(reading, remembered)) * self.trust(reading, remembered)
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,6 @@ class Objective:
         self.repeats = 1
         self.frozen = Freezer()
         self._seeds = count(hash((seed, 1)))
-        self.repeats = min(math.ceil(self._noise() / MOST_NOISE), MOST_REPEATS) or 1
 
     def sampling(self, paths: int) -> Sampling:
         return Sampling.of(paths, next(self._seeds))
@@ -91,10 +99,17 @@ class Objective:
     def maps(self, values: Vector) -> mi.Float:
         return self.frozen(Unknowns.to_maps, self.unknowns, values)
 
+    def darken(self, gain: float) -> None:
+        """Divide the photos by `gain`."""
+        factor = dr.opaque(mi.Float, 1 / gain)
+        for reading in (one for batch in self.observations.batches for one in batch.readings):
+            reading.value = reading.value * factor
+        self.loss = Loss(self.loss.dark * factor, self.loss.scatter)
+
     def restart(self, maps: mi.Float) -> None:
         """Remember a render of these maps, and forget all earlier ones."""
         self.remembered = [self.render(maps, batch) for batch in self.observations.batches]
-        for _ in range(3):
+        for _ in range(4):
             total = sum(self.frozen(_scatter, self.loss, *pair) for pair in self._pairs())
             self._set_scatter(total)
 
@@ -131,14 +146,14 @@ class Objective:
             self.frozen(_add_products, self.unknowns, first, paths, unbiased, sums)
         return Blocks.from_entries(columns(sums, triangle(size), texels), size)
 
-    def _noise(self) -> float:
-        """The relative variance of one render."""
+    def match_noise(self) -> None:
+        """Choose the paths for each step by the relative variance of one render."""
         total, batches = 0.0, self.observations.batches
         for batch in (sampled := batches[:: len(batches) // 4 + 1]):
             first, second = (self.render(self.unknowns.stored, batch)[0] for _ in range(2))
             relative = (first - second) / (first + second + 4 * self.loss.dark)
             total += 2 * dr.mean(dr.mean(relative * relative))[0]
-        return total / len(sampled)
+        self.repeats = min(math.ceil(total / len(sampled) / MOST_NOISE), MOST_REPEATS) or 1
 
     def _pairs(self) -> Iterator[tuple[Batch, Stokes]]:
         return zip(self.observations.batches, self.remembered, strict=True)
@@ -158,7 +173,7 @@ class Objective:
         )
 
     def _set_scatter(self, total: mi.Float) -> None:
-        scatter = max(float(total[0]) / self.observations.count, 1e-8) ** 0.5
+        scatter = max(float(total[0]) / self.observations.count, 1e-3)
         self.loss = Loss(self.loss.dark, dr.opaque(mi.Float, scatter))
 
 
@@ -191,19 +206,10 @@ def _probe(loss: Loss, batch: Batch, remembered: Stokes, seed: mi.UInt32) -> Sto
     return _rows(batch, [dr.mulsign(*pair) for pair in zip(sizes, signs, strict=True)])
 
 
-def _weighted_product(
-    loss: Loss, batch: Batch, remembered: Stokes, first: Stokes, second: Stokes
-) -> mi.Float:
-    """The weighted sum of the products of two renders' residuals."""
-    products = (
-        loss.weight(r, remembered) * (r.of(first) - r.value) * (r.of(second) - r.value)
-        for r in batch.readings
-    )
-    return dr.sum(dr.sum(sum(products)))
-
-
 def _scatter(loss: Loss, batch: Batch, remembered: Stokes) -> mi.Float:
-    return _weighted_product(loss, batch, remembered, remembered, remembered)
+    """Summed. Repeating this finds a normal distribution's deviation, among up to 30% outliers."""
+    sizes = (dr.abs(loss.residual(reading, remembered, remembered)) for reading in batch.readings)
+    return 1.27 * dr.sum(dr.sum(sum(dr.minimum(size, 2.5 * loss.scatter) for size in sizes)))
 
 
 def _review(
@@ -213,16 +219,18 @@ def _review(
 
     The noise of two independent renders cancels in the product of their residuals.
     """
-    updated = add(scale(remembered, MEMORY), scale(light, 1 - MEMORY))
-    return updated, mi.Vector2f(
-        _weighted_product(loss, batch, remembered, light, other),
-        _weighted_product(loss, batch, updated, updated, updated),
+    products = sum(
+        loss.residual(reading, remembered, light)
+        * loss.residual(reading, remembered, other)
+        * dr.square(loss.trust(reading, remembered))
+        for reading in batch.readings
     )
+    updated = add(scale(remembered, MEMORY), scale(light, 1 - MEMORY))
+    return updated, mi.Vector2f(dr.sum(dr.sum(products)), _scatter(loss, batch, updated))
 
 
 def _chain(unknowns: Unknowns, maps: mi.Float, gradient: mi.Float, share: mi.Float) -> Vector:
-    found = unknowns.chain(*(columns(part, PACKET, unknowns.texels) for part in (gradient, maps)))
-    return [part * share for part in found]
+    return [part * share for part in unknowns.chain_maps(gradient, maps)]
 
 
 def _add_products(

@@ -4,10 +4,10 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-import drjit as dr
 import mitsuba as mi
 import numpy as np
 
+from ..model.analyzer import analyzer_rows
 from ..model.errors import InputError
 from ..model.job import Job
 from ..model.scene import Array, Material
@@ -15,12 +15,13 @@ from ..optics.stokes import Stokes, measure
 from ..photos.measurements import read_photo, reduced
 from ..tracing.pixels import LANES
 from ..tracing.stage import Stage
-from ..tracing.views import Pixels, View, analyzer_row, analyzers
+from ..tracing.transfer import upload, upload_columns
+from ..tracing.views import Pixels, View
 from .survey import NOTHING, look
 
 BATCH = LANES // 8
 """Pixels."""
-FIREFLY = 100
+FIREFLY = 200
 """No path counts as more than this many times its pixel's brightness in the photos.
 
 A point light in a mirror makes paths so rare and bright that no number of steps averages them.
@@ -55,8 +56,6 @@ class Observations:
     """The mean value."""
     count: int
     """Of values, each colour channel being one."""
-    shown: set[str]
-    """The materials that are directly visible inside the masks."""
 
 
 def observe(
@@ -80,7 +79,7 @@ def observe(
             "The photos are black wherever they show the materials. Check the cameras."
         )
     return Observations(
-        list(_batches(job, stage, columns, brightness)), brightness, used.size, shown
+        list(_batches(columns, brightness, stage.components)), brightness, used.size
     )
 
 
@@ -110,43 +109,35 @@ def _gather(
             "view": np.full(len(x), index),
             "corner": np.stack([x, y], 1) * span,
             "span": np.full(len(x), span),
-            "shot": np.tile(np.resize(view.shots, slots).astype(np.uint32), (len(x), 1)),
         }
-        for name, field in (("value", "values"), ("clipped", "clipped"), ("used", "used")):
-            found = [getattr(photo, field)[kept] for photo in photos]
+        rows = (analyzer_rows(job.shots[shot].camera, view.size, span) for shot in view.shots)
+        for name, found in {
+            "analyzer": [row[:, kept, 0].T for row in rows],
+            "value": [photo.values[kept] for photo in photos],
+            "clipped": [photo.clipped[kept] for photo in photos],
+            "used": [photo.used[kept] for photo in photos],
+        }.items():
             part[name] = np.stack(found + [np.zeros_like(found[0])] * (slots - len(found)), 1)
         parts.append(part)
     return parts, shown
 
 
-def _batches(
-    job: Job, stage: Stage, columns: dict[str, Array], brightness: float
-) -> Iterator[Batch]:
-    total, table = len(columns["view"]), analyzers(job.shots)
-    size = max(math.ceil(total / max(math.ceil(total / BATCH), 1)), 2)
+def _batches(columns: dict[str, Array], brightness: float, components: int) -> Iterator[Batch]:
+    total, slots = columns["used"].shape
+    size = max(math.ceil(total / math.ceil(total / BATCH)), 2)
     for start in range(0, total, size):
         wanted = np.arange(start, start + size)
         part = {name: column[wanted.clip(max=total - 1)] for name, column in columns.items()}
         part["used"] &= (wanted < total)[:, None]
         pixels = Pixels.of(part["view"], part["corner"], part["span"])
-        # An analyzer passes about half of the light.
-        pixels.ceiling = mi.Float(
-            2 * FIREFLY * (part["value"].max(axis=(1, 2)).clip(0) + brightness / 4)
-        )
-        shots, values, clipped, used = (
-            np.ascontiguousarray(np.moveaxis(part[name], 0, -1))
-            for name in ("shot", "value", "clipped", "used")
-        )
+        pixels.ceiling = upload(FIREFLY * (part["value"].max(axis=(1, 2)).clip(0) + brightness / 4))
         readings = [
             Reading(
-                analyzer_row(
-                    stage.cameras, table, mi.UInt32(shots[slot]), pixels, stage.components
-                ),
-                mi.Color3f(values[slot]),
-                mi.Array3b(clipped[slot]),
-                mi.Bool(used[slot]),
+                upload_columns(part["analyzer"][:, slot, :components]),
+                mi.Color3f(upload_columns(part["value"][:, slot])),
+                mi.Array3b(upload_columns(part["clipped"][:, slot])),
+                upload(part["used"][:, slot]),
             )
-            for slot in range(len(shots))
+            for slot in range(slots)
         ]
-        dr.eval(readings)
         yield Batch(pixels, readings)

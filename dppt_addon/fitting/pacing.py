@@ -4,16 +4,17 @@ import time
 
 import drjit as dr
 
+from ..model.settings import Effort
 from .blocks import Vector
 from .deadline import Deadline
 from .objective import Objective
 from .refinement import Step
 from .unknowns import KINDS
 
-BELOW_NOISE, BELOW_TOLERANCE = 0.1, 0.015
+BELOW_NOISE, BELOW_TOLERANCE = 0.1, 0.025
 """The fit has converged if, since the last check, the renders changed by less than this share of
 the photos' noise, or each map on average by less than that share of its tolerance."""
-FEWEST_STEPS, MOST_STEPS = 12, 300
+FEWEST_STEPS = 12
 CHECK_EVERY = 1.25
 """Checks fall at step counts in this ratio."""
 CLOSING_STEPS = 6
@@ -21,9 +22,9 @@ CLOSING_STEPS = 6
 
 
 class Pace:
-    def __init__(self, objective: Objective, deadline: Deadline) -> None:
-        self.objective, self.deadline = objective, deadline
-        self.steps, self.expected_steps, self.converged = 0, 100.0, False
+    def __init__(self, objective: Objective, effort: Effort, deadline: Deadline) -> None:
+        self.objective, self.effort, self.deadline = objective, effort, deadline
+        self.steps, self.expected_steps, self.converged = 0, effort.steps / 3, False
         self._step_seconds, self._last = 0.0, time.time()
         self._checked_step = 0
         self._checked: Vector = []
@@ -38,15 +39,15 @@ class Pace:
         if self.steps < max(self._checked_step * CHECK_EVERY, FEWEST_STEPS / CHECK_EVERY):
             return
         if self._checked:
-            unrest = self._unrest(step)
+            unrest = self._unrest(step) / self.effort.slack
             self.converged = unrest < 1
-            self.expected_steps = min(self.steps * max(unrest**1.5, CHECK_EVERY), MOST_STEPS)
+            self.expected_steps = min(self.steps * max(unrest**1.5, CHECK_EVERY), self.effort.steps)
         self._checked_step, self._checked = self.steps, step.values
 
     @property
     def finished(self) -> bool:
         closing = self._step_seconds * (1 + CLOSING_STEPS if self.steps > 2 else 1)
-        return self.converged or self.steps >= MOST_STEPS or closing > self.deadline.left
+        return self.converged or self.steps >= self.effort.steps or closing > self.deadline.left
 
     @property
     def seconds_left(self) -> float:

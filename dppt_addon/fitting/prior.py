@@ -10,6 +10,7 @@ import mitsuba as mi
 import numpy as np
 
 from ..tracing.maps import Atlas
+from ..tracing.transfer import upload
 from .blocks import Vector
 from .unknowns import KINDS, Unknowns
 
@@ -54,7 +55,7 @@ class Prior:
         inner, shifts = slice(1, -1), (slice(0, -2), slice(2, None))
         windows = [*((shift, inner) for shift in shifts), *((inner, shift) for shift in shifts)]
         lists = [np.concatenate([square[at].ravel() for square in framed]) for at in windows]
-        return cls([mi.UInt32(indices) for indices in lists], anchor)
+        return cls([upload(indices) for indices in lists], anchor)
 
     def smoothed(self, fields: Vector, passes: int) -> Vector:
         """Each pass averages a texel with its four neighbours."""

@@ -44,6 +44,7 @@ class State:
 class Step:
     values: Vector
     """The best so far."""
+    gradient: Vector
     curvature: Blocks
     error: float
     """The relative residual, without the renderer's noise."""
@@ -66,7 +67,7 @@ def refine(objective: Objective, prior: Prior, start: Vector) -> Iterator[Step]:
         schedule = mi.Vector2f(number, noise)
         dr.make_opaque(schedule)
         state = objective.frozen(_step, unknowns, prior, state, found.gradient, curvature, schedule)
-        yield Step(state.average, curvature, variance**0.5, noise)
+        yield Step(state.average, found.gradient, curvature, variance**0.5, noise)
         maps = objective.maps(state.ahead)
         found = objective.evaluate(maps)
         variance = max((variance + found.variance) / 2, variance / 4)

@@ -12,15 +12,15 @@ from ..model.checks import obstacle
 from ..model.errors import InputError, refuse
 from ..model.job import Job
 from ..model.scene import Array
+from ..model.settings import Effort
 from ..tracing.paths import first_hit
 from ..tracing.stage import Stage
+from ..tracing.transfer import upload
 from ..tracing.views import View
 
 NOTHING = -1
-SIZES = (32, 4096)
-"""The range of a map size that is chosen automatically."""
-MOST_PIXELS = 24_000_000
-"""Of all photos together, counting those on the materials. Beyond it, the photos are reduced."""
+SMALLEST = 32
+"""Of a map size that is chosen automatically."""
 _PROBES = 40_000
 _NUDGE = 0.125
 """Of a pixel."""
@@ -37,7 +37,7 @@ class Plan:
 
 def look(stage: Stage, view: int, xs: Array, ys: Array) -> tuple[Array, Array]:
     """For a grid of image positions: the material there, and the pixels to a unit of UV."""
-    position = mi.Point2f(*dr.meshgrid(mi.Float(xs.astype("f4")), mi.Float(ys.astype("f4"))))
+    position = mi.Point2f(*dr.meshgrid(upload(1.0 * xs), upload(1.0 * ys)))
     material, detail = _look(stage, dr.opaque(mi.UInt32, view), position)
     return np.array(material).reshape(len(ys), -1), np.array(detail).reshape(len(ys), -1)
 
@@ -61,7 +61,7 @@ def _look(stage: Stage, view: mi.UInt32, position: mi.Point2f) -> tuple[mi.Int32
     return material, detail
 
 
-def plan(job: Job, stage: Stage, views: Sequence[View]) -> Plan:
+def plan(job: Job, effort: Effort, stage: Stage, views: Sequence[View]) -> Plan:
     names = np.array([material.name for material in job.scene.materials], object)
     details: list[dict[str, Array]] = []
     pixels: list[dict[str, float]] = []
@@ -75,11 +75,12 @@ def plan(job: Job, stage: Stage, views: Sequence[View]) -> Plan:
 
     targets, warnings = _targets(job, {name for found in details for name in found})
     total = sum(count for found in pixels for name, count in found.items() if name in targets)
-    least_span = max(math.ceil(math.sqrt(total / MOST_PIXELS)), 1)
+    least_span = max(math.ceil(math.sqrt(total / effort.pixels)), 1)
     if least_span > 1:
-        warnings.append(f"To fit in memory, the photos were used at 1/{least_span} of their size.")
+        warnings.append(f"At this quality, the photos were used at 1/{least_span} of their size.")
     sizes = {
-        name: job.settings.size or _resolved([found.get(name, []) for found in details], least_span)
+        name: job.settings.size
+        or _resolved([found.get(name, []) for found in details], least_span, effort)
         for name in targets
     }
     spans = (max(_span(found, sizes), least_span) for found in details)
@@ -108,12 +109,18 @@ def _targets(job: Job, shown: set[str]) -> tuple[list[str], list[str]]:
     return targets, [f"Not recovered: {problem}" for problem in problems]
 
 
-def _resolved(details: Sequence[Array | list[float]], span: int) -> int:
+def _resolved(details: Sequence[Array | list[float]], span: int, effort: Effort) -> int:
     """The power of two that gives a texel to a pixel where the material is seen well."""
     found = np.concatenate(details)
     if not len(found):
-        return SIZES[0]
-    return int(np.clip(2 ** np.round(np.log2(np.percentile(found, 60) / span)), *SIZES))
+        return SMALLEST
+    return int(
+        np.clip(
+            2 ** np.round(np.log2(np.percentile(found, 60) * effort.detail / span)),
+            SMALLEST,
+            effort.side,
+        )
+    )
 
 
 def _span(details: dict[str, Array], sizes: dict[str, int]) -> int:

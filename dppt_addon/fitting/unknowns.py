@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import drjit as dr
 import mitsuba as mi
+import numpy as np
 
+from ..model.scene import Array
 from ..tracing.maps import CHANNELS
 from ..tracing.table import PACKET
 from .blocks import Vector, columns
@@ -105,6 +107,17 @@ class Unknowns:
                 own = [(own[0] - fall * x) / 2, (own[1] - fall * y) / 2]
             found += own
         return found
+
+    def chain_maps(self, gradient: mi.Float, maps: mi.Float) -> Vector:
+        """The same for every texel."""
+        return self.chain(*(columns(part, PACKET, self.texels) for part in (gradient, maps)))
+
+    def by_channel(self, gradient: Array) -> Array:
+        """From a column for each unknown to one for each of `GRADIENT_CHANNELS`."""
+        found = {name: gradient[:, part] for name, part in self.parts.items()}
+        blank = np.zeros((len(gradient), 2), gradient.dtype)
+        sums = [found.get(name, blank).sum(axis=1) for name in ("albedo", "roughness")]
+        return np.column_stack([*sums, found.get("normal", blank)])
 
 
 def _direction(stored: Vector) -> mi.Vector3f:

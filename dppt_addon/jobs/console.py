@@ -20,7 +20,9 @@ def follow(run: Run) -> Any:
                 device = run.device
                 print(f"Device: {device}", flush=True)
             progress = run.progress
-            if device and (progress.stage != stage or time.monotonic() > printed + LINE_EVERY):
+            if progress.stage != "Starting" and (
+                progress.stage != stage or time.monotonic() > printed + LINE_EVERY
+            ):
                 stage, printed = progress.stage, time.monotonic()
                 print(progress.describe(), flush=True)
     except BaseException:

@@ -14,7 +14,7 @@ OLDEST_LLVM = 19
 _GET_LLVM = {
     "linux": "Install LLVM 19 or newer (Debian and Ubuntu: sudo apt install libllvm19)",
     "darwin": "Install LLVM 19 or newer (brew install llvm)",
-    "win32": "Install LLVM 19 or newer from llvm.org and let it add itself to the PATH",
+    "win32": "Install LLVM 19 or newer (winget install LLVM.LLVM) and add its bin folder to PATH",
 }
 
 

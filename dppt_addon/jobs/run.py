@@ -16,12 +16,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from ..model.errors import InputError, WorkerError
 from ..model.job import Job
-from ..model.result import Progress
+from ..model.result import Layers, Progress
 from .folder import save_job
 
 _ROOT = Path(__file__).parents[2]
+_ON_WINDOWS = sum(
+    getattr(subprocess, flag, 0) for flag in ("CREATE_NO_WINDOW", "BELOW_NORMAL_PRIORITY_CLASS")
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class Order:
     """When the command started, in seconds since the epoch. Time limits count from then."""
     overrides: tuple[tuple[str, Any], ...] = ()
     """Settings that replace the saved ones."""
+    watched: bool = False
+    """Whether there is a window, to show `Run.layers` in."""
 
 
 def prepare_output(out: Path) -> None:
@@ -55,7 +62,7 @@ class Cancelled(Exception):
 
 
 class Run(threading.Thread):
-    """Start it, read `progress` and `device` from any thread, then ask for the `outcome`."""
+    """Start it, read its attributes from any thread, then ask for the `outcome`."""
 
     def __init__(self, order: Order, job: Job | None = None) -> None:
         """A `job` is first saved in `order.job` or, if that is empty, in a temporary folder."""
@@ -63,6 +70,10 @@ class Run(threading.Thread):
         self.order = order
         self.progress = Progress("Starting")
         self.device = ""
+        self.errors: list[float] = []
+        self.layers: Layers = {}
+        """The latest images from the worker. Replaced whole, never changed."""
+        self.stopping = False
         self._job = job
         self._process: subprocess.Popen[str] | None = None
         self._cancelled = threading.Event()
@@ -73,6 +84,13 @@ class Run(threading.Thread):
         self._cancelled.set()
         if self._process is not None:
             self._process.kill()
+
+    def stop(self) -> None:
+        """Have a fit finish now, with its best maps so far."""
+        self.stopping = True
+        if self._process is not None and self._process.stdin is not None:
+            with suppress(OSError, ValueError):  # It has ended already.
+                os.write(self._process.stdin.fileno(), b".")
 
     def outcome(self) -> Any:
         """Wait for the task's answer. Raises what went wrong, if anything did."""
@@ -91,25 +109,27 @@ class Run(threading.Thread):
                     save_job(self._job, Path(order["job"]))
                     self._job = None
                 with open(Path(scratch, "log"), "w+", encoding="utf-8", errors="replace") as log:
-                    self._supervise(order, log)
+                    self._supervise([json.dumps(order), scratch], log)
         except Exception as error:  # Raised again by `outcome`, in the thread that asks.
             self._failure = error
 
-    def _supervise(self, order: dict[str, Any], log: IO[str]) -> None:
+    def _supervise(self, arguments: list[str], log: IO[str]) -> None:
         # A child of Blender's Python does not know where an extension's wheels are.
         path = os.pathsep.join([*filter(None, sys.path), str(_ROOT)])
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", "dppt_addon.jobs.worker", json.dumps(order)],
+            [sys.executable, "-P", "-m", "dppt_addon.jobs.worker", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             env={**os.environ, "PYTHONPATH": path},
             encoding="utf-8",
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=_ON_WINDOWS,
         ) as process:
             self._process = process
             if self._cancelled.is_set():
                 process.kill()
+            elif self.stopping:
+                self.stop()
             assert process.stdout is not None
             for line in process.stdout:
                 with suppress(json.JSONDecodeError):  # A dying worker can leave half a line.
@@ -126,9 +146,22 @@ class Run(threading.Thread):
     def _hear(self, kind: str, content: Any) -> None:
         if kind == "progress":
             self.progress = Progress(**content)
+            if self.progress.error is not None:
+                self.errors.append(self.progress.error)
+        elif kind == "layers":
+            self.layers = _take_layers(Path(content["path"]), content["keys"])
         elif kind == "device":
             self.device = content
         elif kind == "answer":
             self._answer = content
         elif kind == "refusal":
             raise InputError(content)
+
+
+def _take_layers(path: Path, keys: list[list[str]]) -> Layers:
+    layers: Layers = {}
+    with np.load(path) as archive:
+        for (group, name), array in zip(keys, archive.values(), strict=True):
+            layers.setdefault(group, {})[name] = array
+    path.unlink()
+    return layers

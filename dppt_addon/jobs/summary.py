@@ -14,8 +14,10 @@ class Summary:
     warnings: list[str]
     materials: dict[str, dict[str, str]]
     """File names in the output folder, by material and map."""
+    uv_maps: dict[str, str]
     solved: list[str]
     """The maps that were recovered."""
+    storage: str
     converged: bool
     error: float | None
     exposure: float

@@ -1,15 +1,20 @@
-"""The worker process: one order from its arguments, and lines of JSON back to its parent."""
+"""The worker process: an order and a scratch folder as arguments, and lines of JSON back."""
 
 import json
 import os
 import signal
 import sys
+import tempfile
 import threading
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
+from ..fitting.deadline import Deadline
 from ..model.errors import InputError
+from ..model.result import Layers, Progress
 from .folder import load_job
 from .run import Order
 
@@ -19,17 +24,21 @@ def main() -> None:
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    order, deadline = Order(**json.loads(sys.argv[1])), Deadline()
+    if order.watched and hasattr(os, "nice"):
+        os.nice(10)  # The artist's window comes first.
+    threading.Thread(target=_listen, args=(deadline,), daemon=True).start()
     try:
-        _say(channel, "answer", _carry_out(Order(**json.loads(sys.argv[1])), channel))
+        _say(channel, "answer", _carry_out(order, deadline, channel))
     except InputError as error:
         _say(channel, "refusal", str(error))
     except OSError as error:
-        sys.exit(str(error))
+        print(error, file=sys.stderr, flush=True)
+        os._exit(1)
     os._exit(0)  # Freeing each kernel and buffer in turn would only take time.
 
 
-def _carry_out(order: Order, channel: IO[str]) -> Any:
+def _carry_out(order: Order, deadline: Deadline, channel: IO[str]) -> dict[str, Any]:
     from . import devices
 
     if order.task == "doctor":
@@ -41,19 +50,29 @@ def _carry_out(order: Order, channel: IO[str]) -> Any:
 
     from .tasks import TASKS, Context  # Mitsuba's types exist only once a device is chosen.
 
+    def tell(progress: Progress) -> None:
+        _say(channel, "progress", asdict(progress))
+
+    def show(layers: Layers) -> None:
+        keys = [(group, name) for group, own in layers.items() for name in own]
+        with tempfile.NamedTemporaryFile(dir=sys.argv[2], delete=False) as file:
+            np.savez(file, *(layers[group][name] for group, name in keys))
+        _say(channel, "layers", {"path": file.name, "keys": keys})
+
     context = Context(
-        Path(order.out), device, order.began, lambda p: _say(channel, "progress", asdict(p))
+        Path(order.out), device, order.began, deadline, tell, show if order.watched else None
     )
-    return TASKS[order.task](job, context)
+    return {"warnings": TASKS[order.task](job, context)}
 
 
 def _say(channel: IO[str], kind: str, content: Any) -> None:
     print(json.dumps({"kind": kind, "content": content}), file=channel, flush=True)
 
 
-def _end_with_parent() -> None:
-    """The parent holds the other end of standard input for as long as it lives."""
-    os.read(sys.stdin.fileno(), 1)
+def _listen(deadline: Deadline) -> None:
+    """Any byte means "stop and keep". The parent holds the pipe open for as long as it lives."""
+    while os.read(sys.stdin.fileno(), 1):
+        deadline.at = 0
     os._exit(1)
 
 

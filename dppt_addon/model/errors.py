@@ -14,11 +14,15 @@ class WorkerError(Exception):
     """The worker process failed, through no fault of the input."""
 
 
+FAILURES = (InputError, WorkerError, OSError)
+"""What is shown as a message, with no traceback."""
+
+
 def refuse(problems: Sequence[str]) -> None:
     """Raise one error for all the problems, if there are any."""
     distinct = list(dict.fromkeys(problems))
     if len(distinct) > MOST_PROBLEMS:
-        distinct[MOST_PROBLEMS:] = [f"And {len(distinct) - MOST_PROBLEMS} more."]
+        distinct[MOST_PROBLEMS:] = ["There are more."]
     if distinct:
         raise InputError("\n".join(distinct))
 

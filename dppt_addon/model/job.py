@@ -1,8 +1,10 @@
 """Everything that the worker is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from .scene import Scene
+from .result import Layers
+from .scene import Material, Scene, Texture
 from .settings import Settings
 from .shots import Shot
 
@@ -12,3 +14,17 @@ class Job:
     scene: Scene
     shots: tuple[Shot, ...]
     settings: Settings
+
+    def with_maps(self, layers: Layers) -> "Job":
+        """The same job, as if these maps had been written back."""
+
+        def changed(material: Material) -> Material:
+            if material.name not in layers:
+                return material
+            maps: dict[str, Any] = {
+                name: Texture(layers[material.name][name]) for name in self.settings.maps
+            }
+            return replace(material.recoverable(), **maps)
+
+        materials = tuple(map(changed, self.scene.materials))
+        return replace(self, scene=replace(self.scene, materials=materials))

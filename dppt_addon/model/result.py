@@ -4,6 +4,12 @@ from dataclasses import dataclass
 
 from .scene import Array
 
+Layers = dict[str, dict[str, Array]]
+"""Images by material, then by name."""
+SNAPSHOT_SIDE = 512
+GRADIENT_CHANNELS = ("Albedo", "Roughness", "Normal X", "Normal Y")
+"""Of a snapshot's gradient."""
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -39,7 +45,7 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    maps: dict[str, dict[str, Array]]
+    maps: Layers
     """By material, then albedo, roughness, normal and confidence: (size, size, 1 or 3).
 
     Maps that were not solved hold the scene's own values. The red, green and blue of the

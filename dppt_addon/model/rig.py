@@ -1,14 +1,14 @@
 """From rows of a shot list to shots: which camera, which lights, and their filters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from .errors import InputError, refuse, suggestion
-from .scene import Camera, Filter, FilterKind, Lamp, Scene
+from .errors import MOST_PROBLEMS, InputError, refuse, suggestion
+from .scene import Array, Camera, Filter, FilterKind, Lamp, Scene
 from .shot_list import Row
 from .shots import Shot
 
@@ -19,22 +19,28 @@ _KINDS: dict[str, FilterKind] = {"none": "NONE", "left": "CIRCULAR_LEFT", "right
 def set_up(rows: Sequence[Row], scene: Scene) -> tuple[Shot, ...]:
     named = {row.light for row in rows}
     always_on = tuple(lamp for lamp in scene.lamps if lamp.name not in named and not lamp.hidden)
+    cameras = {camera.name: camera for camera in scene.cameras}
+    lamps = {lamp.name: lamp for lamp in scene.lamps}
     shots, problems = [], []
-    for row in rows:
+    for row in (row for row in rows if row.used):
         try:
-            shots.append(_shot(row, scene, always_on))
+            shots.append(_shot(row, cameras, lamps, always_on))
         except InputError as error:
             problems.append(f"{row.origin} {error}")
+            if len(problems) > MOST_PROBLEMS:
+                break
     refuse(problems)
     return tuple(shots)
 
 
-def _shot(row: Row, scene: Scene, always_on: tuple[Lamp, ...]) -> Shot:
-    camera, lamps = _camera(row, scene.cameras), always_on
+def _shot(
+    row: Row, cameras: Mapping[str, Camera], named: Mapping[str, Lamp], always_on: tuple[Lamp, ...]
+) -> Shot:
+    camera, lamps = camera_of(row, cameras), always_on
     if row.light:
-        lamp = _find("light", row.light, scene.lamps)
+        lamp = _find("light", row.light, named)
         if lamp.camera:
-            mount = _find("camera", lamp.camera, scene.cameras).pose
+            mount = _find("camera", lamp.camera, cameras).pose
             lamp = replace(lamp, pose=camera.pose @ np.linalg.inv(mount) @ lamp.pose)
         polarizer = _filter(row.light_polarizer, lamp.filter, "light polarizer", ())
         lamps = (replace(lamp, filter=polarizer), *always_on)
@@ -51,25 +57,22 @@ def _shot(row: Row, scene: Scene, always_on: tuple[Lamp, ...]) -> Shot:
     return Shot(row.photo, replace(camera, filter=analyzer), lamps, row.mask, exposure)
 
 
-def _camera(row: Row, cameras: Sequence[Camera]) -> Camera:
+def camera_of(row: Row, cameras: Mapping[str, Camera]) -> Camera:
     if row.camera:
         return _find("camera", row.camera, cameras)
-    names = (row.photo.stem.casefold(), row.photo.name.casefold())
-    found = [camera for camera in cameras if camera.name.casefold() in names] or cameras
-    if len(found) != 1:
-        raise InputError(
-            f'names no camera, and none is called "{row.photo.stem}". '
-            + suggestion(row.photo.stem, (camera.name for camera in cameras))
-        )
-    return found[0]
+    own = (row.photo.stem.casefold(), row.photo.name.casefold())
+    names = [name for name in cameras if name.casefold() in own] or list(cameras)
+    if len(names) != 1:
+        hint = suggestion(row.photo.stem, cameras)
+        raise InputError(f'names no camera, and none is called "{row.photo.stem}". {hint}')
+    return cameras[names[0]]
 
 
-def _find(kind: str, name: str, objects: Sequence[Named]) -> Named:
-    for candidate in objects:
-        if candidate.name == name:
-            return candidate
-    hint = suggestion(name, (candidate.name for candidate in objects))
-    raise InputError(f'names the {kind} "{name}", which the scene does not have. {hint}')
+def _find(kind: str, name: str, objects: Mapping[str, Named]) -> Named:
+    if name not in objects:
+        hint = suggestion(name, objects)
+        raise InputError(f'names the {kind} "{name}", which the scene does not have. {hint}')
+    return objects[name]
 
 
 def _filter(cell: str, own: Filter, role: str, other_words: tuple[str, ...]) -> Filter:
@@ -93,28 +96,35 @@ def _against(lamps: Sequence[Lamp], camera: Camera, relation: str) -> Filter:
             f'has the analyzer "{relation}", but its light has no polarizer. '
             "Name the light and give its polarizer's angle, or give the analyzer in degrees."
         )
-    first, *others = (_relative(lamp, camera, relation == "cross") for lamp in polarized)
-    if any(f.kind != first.kind or abs(math.sin(f.angle - first.angle)) > 0.02 for f in others):
+    first, *others = (
+        aligned(camera.filter, camera.pose, lamp.filter, lamp.pose, relation == "cross")
+        for lamp in polarized
+    )
+    if first is None or not all(
+        other and other.kind == first.kind and abs(math.sin(other.angle - first.angle)) < 0.02
+        for other in others
+    ):
         raise InputError(
-            f'has the analyzer "{relation}", but the lights\' polarizers differ. '
-            "Give the analyzer in degrees."
+            f'has the analyzer "{relation}", but the lights\' polarizers give no one angle '
+            "for this camera. Give the analyzer in degrees."
         )
     return first
 
 
-def _relative(lamp: Lamp, camera: Camera, crossed: bool) -> Filter:
-    if lamp.filter.kind != "LINEAR":
+def aligned(
+    own: Filter, pose: Array, other: Filter, other_pose: Array, crossed: bool
+) -> Filter | None:
+    """A filter, changed to block or to pass the highlights that another one passes.
+
+    None if it faces along the other's axis, so that no angle does.
+    """
+    if other.kind != "LINEAR":
         # A reflection reverses handedness, so the same kind blocks it.
-        left = (lamp.filter.kind == "CIRCULAR_LEFT") == crossed
-        return replace(camera.filter, kind="CIRCULAR_LEFT" if left else "CIRCULAR_RIGHT")
-    axis = lamp.pose[:3, :2] @ (math.cos(lamp.filter.angle), math.sin(lamp.filter.angle))
-    x, y = axis @ camera.pose[:3, :2]
-    if math.hypot(x, y) < 0.05:
-        raise InputError(
-            f'looks along the axis of the polarizer on "{lamp.name}", so no angle is '
-            "crossed or parallel to it. Give the analyzer in degrees."
-        )
-    return replace(camera.filter, kind="LINEAR", angle=math.atan2(y, x) + crossed * math.pi / 2)
+        left = (other.kind == "CIRCULAR_LEFT") == crossed
+        return replace(own, kind="CIRCULAR_LEFT" if left else "CIRCULAR_RIGHT")
+    x, y = other_pose[:3, :2] @ (math.cos(other.angle), math.sin(other.angle)) @ pose[:3, :2]
+    angle = (math.atan2(y, x) + crossed * math.pi / 2 + 1e-6) % math.pi - 1e-6
+    return replace(own, kind="LINEAR", angle=angle) if math.hypot(x, y) > 0.05 else None
 
 
 def _number(cell: str) -> float | None:

@@ -27,6 +27,26 @@ class Filter:
     """What gets through of the blocked state, over the passed one: 1 / extinction ratio."""
     retardance: float = pi / 2
 
+    @property
+    def states(self) -> tuple[float, float]:
+        """What gets through of the passed state and of the blocked one."""
+        passed = 1.0 if self.kind == "NONE" else self.transmittance
+        return passed, passed * (1 if self.kind in ("NONE", "RETARDER") else self.leak)
+
+    @property
+    def mean(self) -> float:
+        """With `linear` and `circular`, the first row of its Mueller matrix at 0 degrees."""
+        return sum(self.states) / 2
+
+    @property
+    def linear(self) -> float:
+        return (self.states[0] - self.mean) * (self.kind == "LINEAR")
+
+    @property
+    def circular(self) -> float:
+        handedness = (self.kind == "CIRCULAR_RIGHT") - (self.kind == "CIRCULAR_LEFT")
+        return (self.states[0] - self.mean) * handedness
+
 
 @dataclass(frozen=True, eq=False)
 class Texture:
@@ -69,10 +89,16 @@ class Material:
     transmission: Texture = field(default_factory=lambda: Texture.constant(0.0))
     emission: Texture = field(default_factory=lambda: Texture.constant(0.0, 0.0, 0.0))
     """Radiance, from both sides: colour times strength."""
+    uv_map: str = ""
+    """The one that its images and recovered maps use. Empty for each mesh's active one."""
     principled: bool = True
     """Whether the node tree ends in one Principled BSDF. If not, recovering it adds a new one."""
     editable: bool = True
     """False for a material from a linked library, and for the stand-in of an empty slot."""
+
+    def recoverable(self) -> "Material":
+        """Itself or, if it is no Principled BSDF, the new one that recovering it would add."""
+        return self if self.principled else Material(self.name, uv_map=self.uv_map)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,40 @@ DEVICES = {
 }
 
 
+QUALITIES = {
+    "draft": "Half the resolution and a few steps, for a quick look",
+    "standard": "The photos' resolution, until the maps settle",
+    "final": "The same, with many more steps to average out noise",
+}
+STORAGES = {
+    "packed": "Inside the .blend file",
+    "exr": "As links to the EXR files in the output folder",
+    "png": "As links to 16-bit PNG files in the output folder",
+}
+
+
+@dataclass(frozen=True)
+class Effort:
+    detail: float
+    """The automatic map size, over what the photos resolve."""
+    side: int
+    """The most that the automatic map size can be."""
+    pixels: int
+    """Of all photos together, counting those on the materials. More are averaged down."""
+    slack: float
+    """How much the maps may still change when the fit stops, relative to the standard."""
+    steps: int
+
+
+EFFORTS = {
+    "draft": Effort(0.5, 2048, 6_000_000, 4, 30),
+    "standard": Effort(1, 4096, 24_000_000, 1, 300),
+    "final": Effort(1, 4096, 48_000_000, 0.4, 1000),
+}
+GLANCE = Effort(1, 512, 1_000_000, 1, 0)
+"""For previews."""
+
+
 @dataclass(frozen=True)
 class Option:
     label: str
@@ -38,6 +72,7 @@ class Settings:
     solve: tuple[str, ...] = _option(
         tuple(SOLVABLE), "Solve", "What to find. All else stays as it is", choices=SOLVABLE
     )
+    quality: str = _option("standard", "Quality", "Speed against detail", choices=QUALITIES)
     size: int = _option(
         0, "Map Size", "Texels along each side of the maps. 0: what the photos resolve", (0, 8192)
     )
@@ -48,6 +83,9 @@ class Settings:
         (0, 1e7),
     )
     device: str = _option("auto", "Device", "Where to trace", choices=DEVICES)
+    storage: str = _option(
+        "packed", "Store Maps", "How the materials hold the maps", choices=STORAGES
+    )
     seed: int = _option(0, "Seed", "Another seed gives other noise", (0, 2**31 - 1))
     depth: int = _option(
         16, "Depth", "The most segments in a path: 2 is direct light. Filters are free", (1, 128)
@@ -66,6 +104,10 @@ class Settings:
                     raise InputError(f'"{choice}" is no choice for {name}. Use any of: {known}.')
         if not self.maps:
             raise InputError(f"There is no map to solve. Choose any of: {', '.join(MAPS)}.")
+
+    @property
+    def effort(self) -> Effort:
+        return EFFORTS[self.quality]
 
     @property
     def maps(self) -> tuple[str, ...]:

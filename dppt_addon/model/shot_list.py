@@ -24,12 +24,14 @@ class Row:
     light_polarizer: str = ""
     mask: Path | None = None
     exposure: str = ""
+    used: bool = True
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.photo, self.mask] if self.mask else [self.photo]
 
 
 def read_shot_list(path: Path) -> list[Row]:
-    """The rows of a CSV file, or of the one named shots.csv in a folder."""
-    if path.is_dir():
-        path /= "shots.csv"
     try:
         text = path.read_text(encoding="utf-8-sig")
         header, lines = _table(text, path)

@@ -1,6 +1,6 @@
 """The Mueller matrices of filters, for rays at any tilt."""
 
-from math import cos, sin, sqrt
+from math import cos, prod, sin, sqrt
 from types import SimpleNamespace
 
 import drjit as dr
@@ -13,20 +13,15 @@ from .stokes import Rotation
 
 def describe(optic: Filter, pose: Array) -> dict[str, Array | float]:
     """The numbers that `mueller` needs, for a filter in the XY plane of `pose`."""
-    passed = 1.0 if optic.kind == "NONE" else optic.transmittance
-    blocked = passed if optic.kind in ("NONE", "RETARDER") else passed * optic.leak
     return {
         "blocked_axis": pose[:3, :3] @ np.array([-sin(optic.angle), cos(optic.angle), 0]),
         "sheet_normal": pose[:3, 2],
-        "mean": (passed + blocked) / 2,
-        "coherent": sqrt(passed * blocked),
-        "linear": (passed - blocked) / 2 * (optic.kind == "LINEAR"),
-        "circular": (passed - blocked) / 2 * _HANDEDNESS.get(optic.kind, 0),
+        "mean": optic.mean,
+        "coherent": sqrt(prod(optic.states)),
+        "linear": optic.linear,
+        "circular": optic.circular,
         "retardance": optic.retardance * (optic.kind == "RETARDER"),
     }
-
-
-_HANDEDNESS = {"CIRCULAR_LEFT": -1, "CIRCULAR_RIGHT": 1}
 
 
 def makes_circular(optic: Filter) -> bool:

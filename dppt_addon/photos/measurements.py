@@ -6,12 +6,17 @@ from ..model.color import from_srgb
 from ..model.errors import InputError
 from ..model.scene import Array
 from ..model.shots import Photo, Shot
-from .files import read_image
+from .files import image_size, read_image
 
 NEARLY_WHITE = 0.99
 """Of an integer file's range. Compression and sharpening leave clipped pixels a little short."""
 LEAST_PLATEAU = 16
 """A float file is clipped if this many values sit exactly on its maximum."""
+
+
+def shot_size(shot: Shot) -> tuple[int, int]:
+    """The photo's width and height or, if it has not been taken, the scene's render size."""
+    return image_size(shot.photo) if shot.photo.is_file() else shot.camera.resolution
 
 
 def read_photo(shot: Shot) -> Photo:

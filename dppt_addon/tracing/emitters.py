@@ -12,6 +12,7 @@ from .geometry import Geometry, Hit, Point, area_vectors, corner_positions
 from .materials import Materials
 from .sampling import Candidate, Random
 from .table import Table
+from .transfer import upload
 
 
 @dataclass
@@ -30,8 +31,8 @@ class Glow:
         if not radiance.any():
             return None
         power = radiance * np.linalg.norm(area_vectors(corner_positions(scene.meshes)), axis=1)
-        distribution = mi.DiscreteDistribution(mi.Float(power.astype(np.float32)))
-        return cls(distribution, mi.Float((radiance / power.sum()).astype(np.float32)), components)
+        distribution = mi.DiscreteDistribution(upload(power))
+        return cls(distribution, upload(radiance / power.sum()), components)
 
     def sample(
         self, geometry: Geometry, materials: Materials, position: mi.Vector3f, random: Random

@@ -1,20 +1,22 @@
 """Whole images, traced in strips of bounded size."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-import drjit as dr
 import mitsuba as mi
 import numpy as np
 
+from ..model.analyzer import analyzer_rows
 from ..model.scene import Array
 from ..model.shots import Shot
 from .freezer import Freezer
 from .pixels import LANES, backpropagate, render
 from .sampling import Sampling
 from .stage import Stage
-from .views import Pixels, View, analyzer_row, analyzers
+from .transfer import upload_columns
+from .views import Pixels, View
 
 PASS = 32
 """The most paths that a pixel gets in one launch."""
@@ -29,6 +31,14 @@ class Frame:
     index: int
     view: View
     span: int = 1
+
+    @classmethod
+    def within(cls, index: int, view: View, side: int) -> "Frame":
+        """Reduced until no side is longer than this."""
+        return cls(index, view, min(math.ceil(max(view.size) / side), *view.size))
+
+    def analyzer(self, shot: Shot) -> Array:
+        return analyzer_rows(shot.camera, self.view.size, self.span)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -47,11 +57,8 @@ class Frame:
 class Imager:
     """Stokes images are arrays of (components, height, width, 3)."""
 
-    def __init__(
-        self, stage: Stage, maps: mi.Float | None, shots: Sequence[Shot], seed: int
-    ) -> None:
+    def __init__(self, stage: Stage, maps: mi.Float | None, seed: int) -> None:
         self.stage, self.maps = stage, maps
-        self._analyzers = analyzers(shots)
         self._seeds = count(hash((seed, 2)))
         self._frozen = Freezer()
 
@@ -62,26 +69,12 @@ class Imager:
             image[:, rows] = np.moveaxis(strip, 1, 2).reshape(image[:, rows].shape)
         return image
 
-    def analyzer(self, frame: Frame, shot: int) -> Array:
-        """The row vector of each pixel, shaped to multiply a Stokes image."""
-        height, width = frame.shape
-        pixels = Pixels.grid(frame.index, width, range(height), frame.span)
-        index, stage = dr.opaque(mi.UInt32, shot), self.stage
-        row = analyzer_row(stage.cameras, self._analyzers, index, pixels, stage.components)
-        dr.eval(row)
-        entries = [np.broadcast_to(entry, height * width) for entry in row]
-        return np.reshape(entries, (-1, height, width, 1))
-
-    def photo(self, frame: Frame, shot: int, stokes: Array) -> Array:
-        return np.asarray((self.analyzer(frame, shot) * stokes).sum(axis=0))
-
     def backpropagate(self, frame: Frame, adjoint: Array, paths: int, gradient: mi.Float) -> None:
         """Add the derivative of the sum of `adjoint` times the Stokes image to `gradient`."""
         for rows, pixels in frame.strips():
-            strip = adjoint[:, rows].reshape(len(adjoint), -1, 3).swapaxes(1, 2)
+            strip = adjoint[:, rows].reshape(len(adjoint), -1, 3)
             for sampling in self._passes(paths):
-                share = (strip * (sampling.count / paths)).astype(np.float32, order="C")
-                row = [mi.Color3f(component) for component in share]
+                row = [mi.Color3f(upload_columns(part * sampling.count / paths)) for part in strip]
                 self._frozen(backpropagate, self.stage, self.maps, pixels, sampling, row, gradient)
 
     def _strip(self, pixels: Pixels, paths: int) -> Array:

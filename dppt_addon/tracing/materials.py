@@ -14,6 +14,7 @@ from .geometry import Point
 from .maps import CHANNELS, Atlas, Footprint
 from .table import PACKET, Table
 from .textures import Input
+from .transfer import upload
 
 _ALWAYS = ("albedo", "roughness", "normal", "ior", "specular")
 _IF_USED = ("metallic", "transmission", "emission")
@@ -90,7 +91,7 @@ def as_maps(materials: Sequence[Material], atlas: Atlas) -> mi.Float:
         for key, channels in CHANNELS.items():
             part = square[..., channels]
             part[:] = _resampled(getattr(by_name[name], key), len(square))[..., : part.shape[2]]
-    return mi.Float(values.ravel())
+    return upload(values)
 
 
 def _resampled(texture: Texture, size: int) -> Array:

@@ -14,6 +14,7 @@ import mitsuba as mi
 import numpy as np
 
 from ..model.scene import Array
+from .transfer import upload
 
 PACKET = 8
 """Rows are read this many floats at a time. A packet that nothing uses is not compiled."""
@@ -35,7 +36,7 @@ class Table:
         for name, width, integer in layout:
             (data.view(np.uint32) if integer else data)[:, start : start + width] = shaped[name]
             start += width
-        return cls(mi.Float(data.ravel()), layout)
+        return cls(upload(data), layout)
 
     @classmethod
     def of_rows(cls, rows: Sequence[Mapping[str, Any]]) -> "Table":

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..model.scene import Texture
 from .table import Table, read_packet
+from .transfer import upload
 
 _EXTENSIONS = ("REPEAT", "EXTEND", "CLIP", "MIRROR")
 
@@ -53,7 +54,7 @@ class Input:
             }
             for texture in textures
         ]
-        return cls(Table.of_rows(rows), mi.Float(texels.ravel()) if images else None)
+        return cls(Table.of_rows(rows), upload(texels) if images else None)
 
     def at(
         self, material: mi.UInt32, uv: mi.Vector2f, bake_uv: mi.Vector2f, active: mi.Bool = True

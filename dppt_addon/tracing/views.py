@@ -9,9 +9,9 @@ import numpy as np
 
 from ..model.scene import Array, Camera, Lamp
 from ..model.shots import Shot
-from ..optics import filters
-from ..optics.stokes import Rotation, Stokes
+from ..optics.stokes import Rotation
 from .table import Table
+from .transfer import upload, upload_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +49,7 @@ class Pixels:
 
     @classmethod
     def of(cls, view: Array, corner: Array, span: Array) -> "Pixels":
-        x, y = (mi.Float(np.ascontiguousarray(side, np.float32)) for side in corner.T)
-        return cls(mi.UInt32(view.astype(np.uint32)), mi.Point2f(x, y), mi.Float(span.astype("f4")))
+        return cls(upload(view), mi.Point2f(upload_columns(1.0 * corner)), upload(1.0 * span))
 
     @classmethod
     def grid(cls, view: int, width: int, rows: range, span: int = 1) -> "Pixels":
@@ -107,17 +106,3 @@ class Cameras:
         return Sight(
             ray, row.clip.x * length, row.clip.y * length, Rotation.toward(horizontal, -ray.d)
         )
-
-
-def analyzers(shots: Sequence[Shot]) -> Table:
-    return Table.of_rows([filters.describe(s.camera.filter, s.camera.pose) for s in shots])
-
-
-def analyzer_row(
-    cameras: Cameras, table: Table, shot: mi.UInt32, pixels: Pixels, components: int
-) -> list[mi.Float]:
-    """The row vector that takes the pixels' Stokes vectors to what `shot` records there."""
-    sight = cameras.sight(pixels.view, pixels.corner + pixels.span / 2)
-    matrix = filters.mueller(table.at(shot), -sight.ray.d)
-    row: Stokes = [matrix[0, column] for column in range(components)]
-    return sight.to_image(row)

@@ -1,0 +1,62 @@
+"""Cameras and lights as a whole: reading them, and adding polarized ones."""
+
+import math
+from dataclasses import replace
+
+import bpy
+import numpy as np
+
+from ..model.scene import Camera, FilterKind, Lamp, Scene
+from .cameras import export_camera
+from .lights import export_lamp
+from .poses import world_matrix
+
+
+def read_cameras(
+    scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, warnings: list[str]
+) -> tuple[Camera, ...]:
+    """Hidden ones too. The active one comes first."""
+    cameras = (obj for obj in scene.objects if obj.type == "CAMERA")
+    return tuple(
+        export_camera(
+            obj.evaluated_get(depsgraph), world_matrix(obj, depsgraph), scene.render, warnings
+        )
+        for obj in sorted(cameras, key=lambda obj: obj != scene.camera)
+    )
+
+
+def read_rig(context: bpy.types.Context) -> Scene:
+    """Only the cameras and lamps, as the viewport has them, which is quick."""
+    scene, depsgraph = context.scene, context.evaluated_depsgraph_get()
+    lamps: list[Lamp] = [
+        replace(export_lamp(obj, world_matrix(obj, depsgraph), []), hidden=obj.hide_render)
+        for obj in scene.objects
+        if obj.type == "LIGHT"
+    ]
+    return Scene(cameras=read_cameras(scene, depsgraph, []), lamps=tuple(lamps))
+
+
+def add_flash(
+    collection: bpy.types.Collection, camera: bpy.types.Object, distance: float
+) -> bpy.types.Object:
+    """A polarized light just above the lens, under which white at `distance` is about white."""
+    light = bpy.data.lights.new("Flash", "SPOT")
+    light.energy, light.spot_size = 4 * math.pi**2 * distance**2, math.radians(120)
+    light.shadow_soft_size = light.spot_blend = 0
+    flash = bpy.data.objects.new("Flash", light)
+    flash.parent, flash.dppt.filter = camera, "LINEAR"
+    flash.location.y = 0.03 * distance / camera.matrix_world.to_scale().y
+    collection.objects.link(flash)
+    return flash
+
+
+def add_sheet(collection: bpy.types.Collection, kind: FilterKind) -> bpy.types.Object:
+    """A square filter that Cycles and EEVEE do not see."""
+    mesh = bpy.data.meshes.new("Filter")
+    mesh.from_pydata(np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) / 2, (), [range(4)])
+    sheet = bpy.data.objects.new("Filter", mesh)
+    sheet.dppt.filter, sheet.display_type = kind, "WIRE"
+    for rays in ("camera", "diffuse", "glossy", "transmission", "volume_scatter", "shadow"):
+        setattr(sheet, f"visible_{rays}", False)
+    collection.objects.link(sheet)
+    return sheet

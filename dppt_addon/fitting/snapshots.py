@@ -1,0 +1,79 @@
+"""Small maps of how a fit stands, for the viewport."""
+
+import math
+from collections.abc import Callable
+
+import drjit as dr
+import mitsuba as mi
+
+from ..model.job import Job
+from ..model.result import SNAPSHOT_SIDE, Layers, Progress
+from ..model.scene import Array
+from ..model.settings import GLANCE
+from ..optics.stokes import Stokes
+from ..tracing.maps import Atlas, blank
+from ..tracing.paths import first_hit
+from ..tracing.pixels import Samples
+from ..tracing.sampling import Sampling
+from ..tracing.stage import Stage
+from ..tracing.transfer import download_columns
+from .blocks import Blocks, Vector, columns, packet
+from .confidence import confidence_maps
+from .objective import Loss, Objective
+from .observations import Batch
+from .problem import Problem
+
+USUAL_NOISE = 0.02
+"""Of photos. Before a fit, the residual says nothing about theirs."""
+
+
+def snapshot(
+    objective: Objective, atlas: Atlas, maps: mi.Float, gradient: Vector, information: Blocks
+) -> Layers:
+    """The maps, their gradient and confidence, and the relative residual (NaN if unseen)."""
+    unknowns = objective.unknowns
+    sums = blank(atlas.count)
+    for batch, light in zip(objective.observations.batches, objective.remembered, strict=True):
+        sampling = objective.sampling(1)
+        objective.frozen(_project, objective.stage, objective.loss, batch, light, sampling, sums)
+    total, count = columns(sums, 2, unknowns.texels)
+    tables = {
+        "gradient": unknowns.by_channel(download_columns(gradient)),
+        "confidence": confidence_maps(unknowns, information),
+        "residual": download_columns([dr.select(count > 0, total / count, dr.nan)]),
+    }
+    layers = atlas.unpack(maps)
+    for name, table in tables.items():
+        for material, square in atlas.squares(table).items():
+            layers[material][name] = square
+    return {material: _small(own) for material, own in layers.items()}
+
+
+def glance(job: Job, tell: Callable[[Progress], None]) -> Layers:
+    """A snapshot of the scene's own materials against the photos."""
+    tell(Progress("Reading the photos"))
+    problem = Problem.of(job, GLANCE)
+    objective, maps = problem.objective(quick=True), problem.own_maps
+    tell(Progress("Differentiating", 0.5))
+    objective.restart(maps)
+    information = objective.curvature(maps, unbiased=True) * USUAL_NOISE**-2
+    return snapshot(objective, problem.atlas, maps, objective.evaluate(maps).gradient, information)
+
+
+def _small(layers: dict[str, Array]) -> dict[str, Array]:
+    stride = math.ceil(len(layers["albedo"]) / SNAPSHOT_SIDE)
+    return {name: square[::stride, ::stride] for name, square in layers.items()}
+
+
+def _project(
+    stage: Stage, loss: Loss, batch: Batch, light: Stokes, sampling: Sampling, sums: mi.Float
+) -> None:
+    """Add each pixel's residuals, and their count, to the texels that it shows."""
+    hit, distance = first_hit(stage, Samples.of(stage, batch.pixels, sampling).sight)
+    lands = dr.isfinite(distance)
+    total, count = mi.Float(0), mi.Float(0)
+    for reading in batch.readings:
+        total += dr.sum(dr.abs(loss.residual(reading, light, light)))
+        count += dr.select(reading.used, 3, 0)
+    footprint = stage.materials.footprint(stage.geometry.point(hit, lands), lands)
+    footprint.add(sums, packet([total, count]))

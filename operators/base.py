@@ -1,0 +1,28 @@
+"""What all operators share."""
+
+import bpy
+
+from ..dppt_addon.model.errors import FAILURES, InputError
+
+
+class Action:
+    """For an operator that has `act` in place of `execute`, and one message for a failure."""
+
+    bl_options = {"UNDO"}
+
+    def act(self, context: bpy.types.Context) -> None:
+        raise NotImplementedError
+
+    def execute(self: bpy.types.Operator, context: bpy.types.Context) -> set[str]:
+        try:
+            self.act(context)
+        except FAILURES as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
+def named_object(context: bpy.types.Context, name: str) -> bpy.types.Object:
+    if name not in context.scene.objects:
+        raise InputError(f'The scene has no object "{name}".')
+    return context.scene.objects[name]

@@ -1,0 +1,196 @@
+"""Runs inside a real Blender with a window: does the whole job by clicks, and times the interface.
+
+blender scene.blend --enable-event-simulate --python clicks.py -- CAPTURE FOLDER
+FOLDER gets result.blend, timings.json and, if Xvfb keeps its screen there, screenshots.
+"""
+
+import json
+import os
+import shutil
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import bpy
+
+CAPTURE, FOLDER = map(Path, sys.argv[sys.argv.index("--") + 1 :])
+session = next(m for name, m in sys.modules.items() if name.endswith("dppt.operators.session"))
+window = bpy.context.window_manager.windows[0]
+timings = {}
+
+
+def viewport():
+    return next(area for area in window.screen.areas if area.type == "VIEW_3D")
+
+
+def region(kind):
+    return next(one for one in viewport().regions if one.type == kind)
+
+
+def inside(kind="WINDOW"):
+    return bpy.context.temp_override(window=window, area=viewport(), region=region(kind))
+
+
+def until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "Timed out."
+        assert not session.current.failures, session.current.failures
+        yield 0.01
+
+
+def click(operator):
+    """Sweep the pointer down the sidebar until it is over the operator's button."""
+    bar, manager = region("UI"), bpy.context.window_manager
+    for share in (0.3, 0.7):
+        for y in range(bar.y + bar.height - 10, bar.y, -17):
+            place = {"x": int(bar.x + share * bar.width), "y": y}
+            window.event_simulate("MOUSEMOVE", "NOTHING", **place)
+            yield 0.02
+            with inside("UI"):
+                if not bpy.ops.ui.copy_python_command_button.poll():
+                    continue
+                bpy.ops.ui.copy_python_command_button()
+            if manager.clipboard.startswith(f"bpy.ops.{operator}"):
+                for value in ("PRESS", "RELEASE"):
+                    window.event_simulate("LEFTMOUSE", value, **place)
+                    yield 0.05
+                window.event_simulate("MOUSEMOVE", "NOTHING", x=bar.x - 5, y=y)
+                return
+    raise AssertionError(f"The sidebar has no button for {operator}.")
+
+
+def screenshot(name):
+    session.redraw()
+    yield 0.8
+    if (FOLDER / "Xvfb_screen0").exists():
+        shutil.copyfile(FOLDER / "Xvfb_screen0", FOLDER / f"{name}.xwd")
+
+
+def open_sidebar():
+    with inside():
+        bpy.ops.screen.screen_full_area()
+    yield 0.3
+    viewport().spaces.active.show_region_ui = True
+    yield 0.5
+    region("UI").active_panel_category = "DPPT"
+    with inside():
+        for obj in bpy.context.scene.objects:
+            obj.select_set(obj.type == "MESH")
+        bpy.ops.view3d.view_selected()
+        bpy.ops.object.select_all(action="DESELECT")
+    yield 0.5
+
+
+def add_photos():
+    yield from click("dppt.add_photos")
+    manager = bpy.context.window_manager
+    yield from until(lambda: len(manager.windows) > 1, 20)
+    yield 1
+    browser = manager.windows[-1]
+    browser.screen.areas[0].spaces.active.params.directory = bytes(CAPTURE)
+    yield 1
+    browser.event_simulate("MOUSEMOVE", "NOTHING", x=400, y=300)
+    yield 0.2
+    browser.event_simulate("RET", "PRESS", x=400, y=300)
+    yield from until(lambda: len(bpy.context.scene.dppt.shots), 20)
+
+
+def base_color():
+    material = next(m for m in bpy.data.materials if m.users)
+    return material.node_tree.nodes["Principled BSDF"].inputs["Base Color"]
+
+
+def previews(display):
+    display.surface = "GRADIENT"
+    yield from until(lambda: session.current.surface)
+    yield from screenshot("gradient without photos")
+    display.surface = "NONE"
+    yield from add_photos()
+    yield from screenshot("photos")
+    for attempt in ("first", "cached"):
+        display.surface, began = "NONE", time.monotonic()
+        display.surface = "GRADIENT"
+        yield from until(lambda: session.current.surface)
+        timings[f"{attempt} gradient preview"] = time.monotonic() - began
+    for mode in ("GRADIENT", "CONFIDENCE", "RESIDUAL"):
+        display.surface = mode
+        yield from screenshot(mode.lower())
+    display.surface = "NONE"
+    assert not base_color().is_linked
+
+
+def run():
+    yield from click("dppt.optimize")
+    yield from until(lambda: session.current.live)
+    yield from screenshot("running")
+    yield from click("dppt.cancel")
+    assert session.running("main") is None
+    assert not base_color().is_linked
+
+    yield from click("dppt.optimize")
+    yield from until(lambda: len(session.current.errors) >= 20 or not session.running("main"))
+    if session.running("main"):
+        yield from click("dppt.stop")
+    yield from until(lambda: not session.running("main"))
+    assert base_color().is_linked
+    yield from screenshot("done")
+    with inside():
+        bpy.ops.ed.undo()
+        assert not base_color().is_linked, "One undo step must take the maps off."
+        bpy.ops.ed.redo()
+    yield 0.3
+    yield from click("dppt.compare(after=False")
+    assert not base_color().is_linked
+    yield from click("dppt.compare(after=True")
+    assert base_color().is_linked
+    bpy.ops.wm.save_as_mainfile(filepath=str(FOLDER / "result.blend"))
+
+
+def analyzer(display):
+    with inside():
+        bpy.ops.dppt.look_through()
+    yield from screenshot("look through")
+    display.view = "PHOTO"
+    yield from until(lambda: session.current.stokes and not session.running("view"))
+    for choice in ("cross", "parallel"):
+        bpy.ops.dppt.set_filter(name=bpy.context.scene.camera.name, choice=choice)
+        yield from screenshot(choice)
+    assert session.running("view") is None
+    viewport().spaces.active.region_3d.view_perspective = "PERSP"
+    for mode in ("DEGREE", "ANGLE"):
+        display.view = mode
+        yield from screenshot(mode.lower())
+
+
+def everything():
+    yield 1
+    window.event_simulate("ESC", "PRESS")
+    yield from open_sidebar()
+    yield from screenshot("empty")
+    display = bpy.context.window_manager.dppt
+    yield from previews(display)
+    yield from run()
+    yield from analyzer(display)
+    (FOLDER / "timings.json").write_text(json.dumps(timings))
+
+
+def play(steps):
+    def advance():
+        try:
+            return next(steps)
+        except StopIteration:
+            bpy.ops.wm.quit_blender()
+        except Exception:
+            traceback.print_exc()
+            if (FOLDER / "Xvfb_screen0").exists():
+                shutil.copyfile(FOLDER / "Xvfb_screen0", FOLDER / "failure.xwd")
+            os._exit(1)
+
+    bpy.context.preferences.view.use_save_prompt = False
+    bpy.app.timers.register(advance, persistent=True)
+
+
+if __name__ == "__main__":
+    play(everything())

@@ -1,0 +1,75 @@
+"""Gradients, confidence, residuals and live maps, painted over the meshes."""
+
+import bpy
+import gpu
+from gpu_extras.batch import batch_for_shader
+
+from ...dppt_addon.blender.properties import filter_of
+from ...dppt_addon.blender.viewport import Patch
+from ...dppt_addon.model.scene import Filter
+from ...operators.session import current, running
+from . import drawing
+from .colouring import Legend, paint_surfaces
+
+Textures = dict[str, dict[str, gpu.types.GPUTexture]]
+"""By material, then by the shader's name for them."""
+
+
+def painted(context: bpy.types.Context) -> tuple[Textures, Legend | None]:
+    display, camera = context.window_manager.dppt, context.scene.camera
+    if display.surface == "MAPS" and running("main"):
+        return drawing.kept("textures", current.live, "MAPS", _live_maps), None
+    if display.surface in ("NONE", "MAPS") or not current.surface:
+        return {}, None
+    choices = display.surface, display.channel, filter_of(camera) if camera else Filter()
+
+    def make() -> tuple[Textures, Legend | None]:
+        painting, legend = paint_surfaces(current.surface, current.reference, *choices) or (
+            {},
+            None,
+        )
+        return {
+            name: {"image": drawing.texture(*image)} for name, image in painting.items()
+        }, legend
+
+    return drawing.kept("textures", current.surface, choices, make)
+
+
+def draw(context: bpy.types.Context) -> None:
+    textures, _ = painted(context)
+    if not textures:
+        drawing.drop("textures")
+        return
+    shader = drawing.surface_shader(lit=context.window_manager.dppt.surface == "MAPS")
+    batches = drawing.kept(
+        "batches", current.patches, None, lambda: list(map(_batch, current.patches))
+    )
+    gpu.state.depth_test_set("LESS_EQUAL")
+    gpu.state.depth_mask_set(True)
+    shader.bind()
+    for patch, batch in zip(current.patches, batches, strict=True):
+        for sampler, texture in textures.get(patch.material, {}).items():
+            shader.uniform_sampler(sampler, texture)
+        for name, offset in patch.places if patch.material in textures else ():
+            obj = context.view_layer.objects.get(name)
+            if obj is not None and obj.visible_get(viewport=context.space_data):
+                with gpu.matrix.push_pop():
+                    gpu.matrix.multiply_matrix(obj.matrix_world @ offset)
+                    batch.draw(shader)
+    gpu.state.depth_mask_set(False)
+    gpu.state.depth_test_set("NONE")
+
+
+def _live_maps() -> Textures:
+    return {
+        name: {
+            "image": drawing.texture(own["albedo"], own["roughness"][..., 0]),
+            "normals": drawing.texture(own["normal"]),
+        }
+        for name, own in current.live.items()
+    }
+
+
+def _batch(patch: Patch) -> gpu.types.GPUBatch:
+    corners = {"position": patch.positions, "normal": patch.normals, "uv": patch.uvs}
+    return batch_for_shader(drawing.surface_shader(lit=False), "TRIS", corners)
