@@ -12,7 +12,7 @@ from ..dppt_addon.blender.poses import without_scale
 from ..dppt_addon.blender.properties import filter_of
 from ..dppt_addon.model.errors import InputError
 from ..dppt_addon.model.rig import aligned
-from ..dppt_addon.model.scene import Filter
+from ..dppt_addon.model.scene import Array, Filter
 from .base import Action, named_object
 
 CHOICES = {
@@ -46,11 +46,19 @@ def chosen_filter(scene: bpy.types.Scene, obj: bpy.types.Object, choice: str) ->
     if other is None:
         side = "a light" if obj.type == "CAMERA" else "the scene's camera"
         raise InputError(f"There is no filter to go by. Put one on {side} first.")
-    pose, other_pose = (without_scale(np.array(one.matrix_world)) for one in (obj, other))
+    pose, other_pose = _pose(obj, beside=other), _pose(other, beside=obj)
     found = aligned(filter_of(obj), pose, filter_of(other), other_pose, choice == "cross")
     if found is None:
         raise InputError(f'"{obj.name}" faces along the axis of "{other.name}". Choose an angle.')
     return found
+
+
+def _pose(obj: bpy.types.Object, beside: bpy.types.Object) -> Array:
+    """An on-camera flash moves to each camera, so its own camera stands for them all."""
+    mount = beside.parent if beside.type == "LIGHT" and obj.type == "CAMERA" else None
+    return without_scale(
+        np.array((mount if mount and mount.type == "CAMERA" else obj).matrix_world)
+    )
 
 
 class DPPT_OT_set_filter(Action, bpy.types.Operator):

@@ -67,14 +67,8 @@ def _take(scene_identity: int, out: Path, lasting: bool) -> None:
     """The artist may have renamed the scene, or moved to another."""
     found = (scene for scene in bpy.data.scenes if scene.session_uid == scene_identity)
     current.summary = take_result(next(found, bpy.context.scene), out, lasting)
-    _hide_live_maps()
     with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
         bpy.ops.ed.undo_push(message="Optimize from Polarized Photos")
-
-
-def _hide_live_maps() -> None:
-    if bpy.context.window_manager.dppt.surface == "MAPS":
-        bpy.context.window_manager.dppt.surface = "NONE"
 
 
 class DPPT_OT_stop(bpy.types.Operator):
@@ -125,7 +119,7 @@ class DPPT_OT_load_example(Action, Idle, bpy.types.Operator):
         if bpy.app.background:
             follow(run)
         else:
-            current.summary, current.errors = None, []
+            current.summary, current.errors, current.live = None, [], {}
             session.watch("main", run)
 
 

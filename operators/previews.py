@@ -30,6 +30,8 @@ def read_surfaces(context: bpy.types.Context, job: Job) -> None:
 
 def preview_surface(context: bpy.types.Context) -> None:
     scene, display, fitting = context.scene, context.window_manager.dppt, session.running("main")
+    if fitting and fitting.order.task != "solve":
+        raise InputError("The example's photos are not ready yet.")
     if fitting and display.shots == "ALL":
         session.cancel("surface")
         current.surface = current.reference = current.live
@@ -111,7 +113,7 @@ class DPPT_PG_display(bpy.types.PropertyGroup):
             ),
             ("CONFIDENCE", "Confidence", "How well the photos pin a map down"),
             ("RESIDUAL", "Residual", "How far the renders are from the photos"),
-            ("MAPS", "Live Maps", "The maps of the run that is under way"),
+            ("MAPS", "Maps", "The maps during a run, and afterwards in Solid shading"),
         ],
         update=_surface_changed,
     )

@@ -14,6 +14,7 @@ from ..dppt_addon.model.rig import camera_of
 from ..dppt_addon.model.shot_list import COLUMNS
 from .base import Action
 
+_READABLE = (*SUFFIXES, ".csv")
 _BACKDROP = "dppt_backdrop"
 
 
@@ -23,6 +24,8 @@ def active_shot(scene: bpy.types.Scene) -> bpy.types.PropertyGroup | None:
 
 
 class Browsing(Action):
+    hide_props_region: props.BoolProperty(default=True, options={"HIDDEN"})
+
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
@@ -58,12 +61,14 @@ class DPPT_OT_add_photos(Browsing, bpy.types.Operator):
         type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"}
     )
     filter_glob: props.StringProperty(
-        default=";".join(f"*{end}" for end in (*SUFFIXES, ".csv")), options={"HIDDEN"}
+        default=";".join(f"*{end}" for end in _READABLE), options={"HIDDEN"}
     )
 
     def act(self, context: bpy.types.Context) -> None:
         scene, folder = context.scene, absolute(self.directory)
-        chosen = [folder / file.name for file in self.files if file.name] or [folder]
+        # The browser's name field can hold anything, and starts with the .blend file's.
+        named = (folder / file.name for file in self.files)
+        chosen = [path for path in named if path.suffix.casefold() in _READABLE] or [folder]
         lists = [path for path in chosen if path.is_dir() or path.suffix.casefold() == ".csv"]
         rows = [row for path in lists for row in shots.read_shots(scene, path)]
         known = {row.photo for row in shots.rows_of(scene)}
@@ -154,6 +159,7 @@ def _show_behind(camera: bpy.types.Camera, photo: Path) -> None:
     for other in bpy.data.cameras:
         for backdrop in list(other.background_images):
             if backdrop.image is not None and _BACKDROP in backdrop.image:
+                backdrop.image = None
                 other.background_images.remove(backdrop)
     bpy.data.batch_remove([i for i in bpy.data.images if _BACKDROP in i and not i.users])
     backdrop = camera.background_images.new()

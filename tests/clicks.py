@@ -89,11 +89,14 @@ def add_photos():
     yield from until(lambda: len(manager.windows) > 1, 20)
     yield 1
     browser = manager.windows[-1]
-    browser.screen.areas[0].spaces.active.params.directory = bytes(CAPTURE)
+    (area,) = browser.screen.areas
+    area.spaces.active.params.directory = bytes(CAPTURE) + b"/"
     yield 1
-    browser.event_simulate("MOUSEMOVE", "NOTHING", x=400, y=300)
-    yield 0.2
-    browser.event_simulate("RET", "PRESS", x=400, y=300)
+    foot = next(one for one in area.regions if one.type == "EXECUTE")
+    place = {"x": foot.x + foot.width - 50, "y": foot.y + foot.height // 2}
+    for kind, value in (("MOUSEMOVE", "NOTHING"), ("LEFTMOUSE", "PRESS"), ("LEFTMOUSE", "RELEASE")):
+        browser.event_simulate(kind, value, **place)
+        yield 0.2
     yield from until(lambda: len(bpy.context.scene.dppt.shots), 20)
 
 
@@ -123,7 +126,7 @@ def previews(display):
 
 def run():
     yield from click("dppt.optimize")
-    yield from until(lambda: session.current.live)
+    yield from until(lambda: session.current.live and len(session.current.errors) > 8)
     yield from screenshot("running")
     yield from click("dppt.cancel")
     assert session.running("main") is None
@@ -152,6 +155,7 @@ def analyzer(display):
     with inside():
         bpy.ops.dppt.look_through()
     yield from screenshot("look through")
+    bpy.ops.dppt.set_filter(name="Flash", choice="0")
     display.view = "PHOTO"
     yield from until(lambda: session.current.stokes and not session.running("view"))
     for choice in ("cross", "parallel"):

@@ -19,7 +19,7 @@ from studio import (
     set_surface,
 )
 
-from dppt.dppt_addon.blender.write_back import write_back
+from dppt.dppt_addon.blender.write_back import revert, show_maps, shows_maps, write_back
 from dppt.dppt_addon.photos.files import write_image
 
 MAPS = {"albedo": patches(8), "roughness": 0.3 + patches(8, 2)[..., :1] / 2, "normal": bumps(8)}
@@ -98,3 +98,23 @@ def test_maps_outlive_their_files(scene, target, files, tmp_path):
         path.unlink()
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "result.blend"))
     assert_has_the_maps()
+
+
+@pytest.mark.parametrize("shader", ["BsdfPrincipled", "BsdfDiffuse"])
+def test_before_and_revert_give_back_the_artists_links(scene, target, files, shader):
+    def links():
+        own = (link for link in target.node_tree.links if "DPPT" not in link.to_node.name)
+        return {(link.from_socket, link.to_socket) for link in own}
+
+    set_surface(target, node(target, shader, {0: node(target, "TexNoise").outputs[1]}))
+    before, nodes = links(), set(target.node_tree.nodes)
+    for _ in range(2):
+        write_back(scene, files, {})
+        assert shows_maps(target)
+        assert_has_the_maps()
+        show_maps(target, False)
+        assert (links(), shows_maps(target)) == (before, False)
+    show_maps(target, True)
+    assert_has_the_maps()
+    revert(target)
+    assert (links(), set(target.node_tree.nodes), len(bpy.data.images)) == (before, nodes, 0)

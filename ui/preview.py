@@ -15,7 +15,13 @@ class DPPT_PT_preview(Sidebar, bpy.types.Panel):
         layout, display = self.layout, context.window_manager.dppt
         photos, fitting = has_photos(context.scene), session.running("main") is not None
         grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
-        for mode in ("NONE", "GRADIENT", "CONFIDENCE", "RESIDUAL", *["MAPS"] * fitting):
+        for mode in (
+            "NONE",
+            "GRADIENT",
+            "CONFIDENCE",
+            "RESIDUAL",
+            *["MAPS"] * (fitting or bool(session.current.live)),
+        ):
             cell = grid.row(align=True)
             cell.enabled = photos or mode in ("NONE", "GRADIENT")
             cell.prop_enum(display, "surface", mode)

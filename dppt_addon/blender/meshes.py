@@ -26,18 +26,20 @@ def read_mesh(mesh: bpy.types.Mesh, uv_maps: Sequence[str], with_tangents: bool 
     tangents = np.zeros((len(corners), 3, 4), np.float32)
     names = [uv_map_name(mesh, wanted) for wanted in uv_maps]
     for name in set(filter(None, names)):
-        chosen = np.array([own == name for own in names])[materials, None, None]
         layout = _get(mesh.uv_layers[name].uv, "vector", np.float32, 2).take(corners, axis=0)
-        np.copyto(uvs, layout, where=chosen)
-        if with_tangents and _get(mesh.polygons, "loop_total", np.int32, 1).max() <= 4:
-            np.copyto(tangents, _tangents(mesh, name).take(corners, axis=0), where=chosen)
-        elif with_tangents:
+        if not with_tangents:
+            found = tangents
+        elif _get(mesh.polygons, "loop_total", np.int32, 1).max() <= 4:
+            found = _tangents(mesh, name).take(corners, axis=0)
+        else:
             found = _triangulated_tangents(vertices, triangles, normals, layout)
-            np.copyto(tangents, found, where=chosen)
+        others = np.array([own != name for own in names])[materials]
+        layout[others], found[others] = uvs[others], tangents[others]
+        uvs, tangents = layout, found
     return Mesh(
         name=mesh.name,
         vertices=vertices,
-        triangles=triangles.astype(np.uint32),
+        triangles=triangles.view(np.uint32),
         normals=normals,
         tangents=tangents,
         uvs=uvs,
@@ -73,9 +75,8 @@ def placed(mesh: Mesh, matrix: Array) -> Mesh:
     handedness = 1 if np.linalg.det(matrix[:3, :3]) >= 0 else -1
     # The matrix of cofactors turns normals, and exists for flattened objects too.
     cofactors = np.cross(linear[[1, 2, 0]], linear[[2, 0, 1]]) * handedness
-    tangents = np.dstack(
-        [_unit(mesh.tangents[..., :3], linear), mesh.tangents[..., 3] * handedness]
-    )
+    tangents = _unit(mesh.tangents, np.pad(linear, (0, 1)))
+    tangents[..., 3] = mesh.tangents[..., 3] * handedness
     order = slice(None, None, handedness)
     return replace(
         mesh,
@@ -89,7 +90,7 @@ def placed(mesh: Mesh, matrix: Array) -> Mesh:
 
 
 def _unit(vectors: Array, matrix: Array) -> Array:
-    turned = vectors.reshape(-1, 3) @ matrix.T
+    turned = vectors.reshape(-1, len(matrix)) @ matrix.T
     turned /= np.sqrt(np.einsum("ij,ij->i", turned, turned)).clip(1e-30)[:, None]
     return np.asarray(turned.reshape(vectors.shape))
 

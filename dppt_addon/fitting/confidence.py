@@ -25,9 +25,9 @@ def information(objective: Objective, prior: Prior, step: Step, deadline: Deadli
     pixels = sum(dr.width(batch.pixels) for batch in objective.observations.batches)
     seen = step.curvature.seen_count()
     wanted, maps = min(math.ceil(PROBES * seen / pixels), MOST_PASSES), objective.maps(step.values)
-    total, passes = objective.curvature(maps, unbiased=True), 1
+    total, passes = objective.curvature(maps, denoised=True), 1
     while passes < wanted and not deadline.passed:
-        total, passes = total + objective.curvature(maps, unbiased=True), passes + 1
+        total, passes = total + objective.curvature(maps, denoised=True), passes + 1
         dr.eval(total)
         dr.sync_thread()
     return _pooled(total, prior).over(passes * step.variance)

@@ -44,7 +44,7 @@ DARK = 0.5
 OUTLIER = 10.0
 """A residual of this many times the usual scatter has half of the weight."""
 NOISE_REMOVED = 0.9
-"""From an unbiased curvature. The rest keeps a noisy estimate positive definite."""
+"""From a denoised curvature. The rest keeps a noisy estimate positive definite."""
 MEMORY = 0.5
 """The share of the remembered render that each step keeps."""
 
@@ -130,20 +130,20 @@ class Objective:
         found = self.frozen(_chain, self.unknowns, maps, gradient, share)
         return Evaluation(found, variance)
 
-    def curvature(self, maps: mi.Float, unbiased: bool = False) -> Blocks:
+    def curvature(self, maps: mi.Float, denoised: bool = False) -> Blocks:
         """Each texel's block of the Gauss-Newton matrix, with its neighbours' share lumped in.
 
         Backpropagating noise that has the weights as its variance gives derivatives whose outer
         product is that matrix, on average. The product also holds the paths' own noise, which
-        is harmless in a step but would overstate confidence; `unbiased` takes it out.
+        is harmless in a step but would overstate confidence; `denoised` takes most of it out.
         """
         size, texels = len(self.unknowns.kinds), self.unknowns.texels
         sums, unused = dr.zeros(mi.Float, len(texels) * padded(triangle(size))), blank(len(texels))
-        paths = min(max(self.repeats, 4 if unbiased else 1), RESIDUAL_PATHS)
+        paths = min(max(self.repeats, 4 if denoised else 1), RESIDUAL_PATHS)
         for batch, remembered in self._pairs():
             probe = self.frozen(_probe, self.loss, batch, remembered, self.sampling(1).seed)
             _, first = self._backpropagate(maps, batch, paths, probe, unused)
-            self.frozen(_add_products, self.unknowns, first, paths, unbiased, sums)
+            self.frozen(_add_products, self.unknowns, first, paths, denoised, sums)
         return Blocks.from_entries(columns(sums, triangle(size), texels), size)
 
     def match_noise(self) -> None:
@@ -234,12 +234,12 @@ def _chain(unknowns: Unknowns, maps: mi.Float, gradient: mi.Float, share: mi.Flo
 
 
 def _add_products(
-    unknowns: Unknowns, first: Sensitivity, paths: int, unbiased: bool, sums: mi.Float
+    unknowns: Unknowns, first: Sensitivity, paths: int, denoised: bool, sums: mi.Float
 ) -> None:
     """A pixel's derivative is the sum of its paths', and each path adds a share of its square."""
     own = unknowns.chain(list(first.derivative), list(first.texel))
     whole = own if paths == 1 else [dr.repeat(dr.block_sum(part, paths), paths) for part in own]
     product = Blocks.outer(whole) * (1 / paths)
-    if unbiased:
+    if denoised:
         product = (product + Blocks.outer(own) * -NOISE_REMOVED) * (paths / (paths - NOISE_REMOVED))
     first.footprint.add(sums, packet(product.entries))

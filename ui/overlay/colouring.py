@@ -10,7 +10,6 @@ from ...dppt_addon.model.scene import Array, Camera, Filter
 from ...dppt_addon.photos import pictures
 from ...dppt_addon.photos.pictures import RISING, SIGNED, on_scale
 
-LARGEST_RESIDUAL = 0.25
 _RAMP = np.linspace(0, 1, 128)[None]
 
 
@@ -44,11 +43,9 @@ def paint_surfaces(
         values = {m: own["confidence"][..., min(index, 2)] for m, own in layers.items()}
         colors, words = RISING, (f"Confidence in {name.split()[0]}", ("Unknown", "", "Certain"))
     else:
-        values = {
-            m: np.sqrt(own["residual"][..., 0] / LARGEST_RESIDUAL) for m, own in layers.items()
-        }
-        labels = ("0", f"{LARGEST_RESIDUAL / 4:.0%}", f"{LARGEST_RESIDUAL:.0%}")
-        colors, words = RISING, ("Difference from the photos", labels)
+        residuals = {m: own["residual"][..., 0].clip(1e-6) for m, own in layers.items()}
+        values = {m: 0.5 + np.log10(residual / 0.05) / 2 for m, residual in residuals.items()}
+        colors, words = RISING, ("Difference from the photos", ("0.5%", "5%", "50%"))
     painting = {m: (on_scale(values[m], colors), seen[m]) for m in layers}
     return painting, Legend(words[0], on_scale(_RAMP, colors), words[1])
 

@@ -110,9 +110,16 @@ def texture(colors: Array, alpha: Array | float = 1.0) -> gpu.types.GPUTexture:
 
 
 def picture(image: gpu.types.GPUTexture, box: Box) -> None:
-    shader, unit = gpu.shader.from_builtin("IMAGE"), _corners((0, 0, 1, 1))
+    """With our own shader, as Blender's versions disagree on the colour space of theirs."""
+    shader = surface_shader(lit=False)
+    shader.bind()
     shader.uniform_sampler("image", image)
-    batch_for_shader(shader, "TRI_STRIP", {"pos": _corners(box), "texCoord": unit}).draw(shader)
+    corners = {
+        "position": [(x, y, 0) for x, y in _corners(box)],
+        "normal": [(0, 0, 1)] * 4,
+        "uv": _corners((0, 0, 1, 1)),
+    }
+    batch_for_shader(shader, "TRI_STRIP", corners).draw(shader)
 
 
 def rectangle(box: Box, color: Color) -> None:

@@ -6,6 +6,7 @@ from gpu_extras.batch import batch_for_shader
 
 from ...dppt_addon.blender.properties import filter_of
 from ...dppt_addon.blender.viewport import Patch
+from ...dppt_addon.blender.write_back import shows_maps
 from ...dppt_addon.model.scene import Filter
 from ...operators.session import current, running
 from . import drawing
@@ -17,9 +18,10 @@ Textures = dict[str, dict[str, gpu.types.GPUTexture]]
 
 def painted(context: bpy.types.Context) -> tuple[Textures, Legend | None]:
     display, camera = context.window_manager.dppt, context.scene.camera
-    if display.surface == "MAPS" and running("main"):
-        return drawing.kept("textures", current.live, "MAPS", _live_maps), None
-    if display.surface in ("NONE", "MAPS") or not current.surface:
+    if display.surface == "MAPS":
+        textures = drawing.kept("textures", current.live, "MAPS", _live_maps)
+        return {name: textures[name] for name in textures if _stands_in(context, name)}, None
+    if display.surface == "NONE" or not current.surface:
         return {}, None
     choices = display.surface, display.channel, filter_of(camera) if camera else Filter()
 
@@ -38,7 +40,6 @@ def painted(context: bpy.types.Context) -> tuple[Textures, Legend | None]:
 def draw(context: bpy.types.Context) -> None:
     textures, _ = painted(context)
     if not textures:
-        drawing.drop("textures")
         return
     shader = drawing.surface_shader(lit=context.window_manager.dppt.surface == "MAPS")
     batches = drawing.kept(
@@ -58,6 +59,15 @@ def draw(context: bpy.types.Context) -> None:
                     batch.draw(shader)
     gpu.state.depth_mask_set(False)
     gpu.state.depth_test_set("NONE")
+
+
+def _stands_in(context: bpy.types.Context, name: str) -> bool:
+    """After a run, only for Solid shading, which would show the material as plain grey."""
+    if running("main"):
+        return True
+    material, shading = bpy.data.materials.get(name), context.space_data.shading
+    plain = shading.type == "SOLID" and shading.color_type != "TEXTURE"
+    return bool(plain and material and shows_maps(material))
 
 
 def _live_maps() -> Textures:
