@@ -123,6 +123,8 @@ def _setting(name: str) -> Any:
         return props.EnumProperty(items=items, default=default, **shared)
     assert option.limits is not None
     kind = props.IntProperty if isinstance(default, int) else props.FloatProperty
+    if name == "seconds":
+        shared["unit"] = "TIME_ABSOLUTE"
     return kind(default=default, min=option.limits[0], max=option.limits[1], **shared)
 
 

@@ -44,12 +44,12 @@ class Blocks:
         sums = [a + b for a, b in zip(self.entries, other.entries, strict=True)]
         return Blocks.from_entries(sums, len(self.rows))
 
-    def __mul__(self, factor: mi.Float | float) -> "Blocks":
+    def times(self, factor: mi.Float | float) -> "Blocks":
         return Blocks([[entry * factor for entry in row] for row in self.rows])
 
     def over(self, number: float) -> "Blocks":
         """Divided by a number that differs from run to run, and so must not be compiled in."""
-        return self * mi.Float(dr.opaque(mi.Float, 1 / number))
+        return self.times(dr.opaque(mi.Float, 1 / number))
 
     def plus_diagonal(self, added: Vector) -> "Blocks":
         return Blocks([[*row[:-1], row[-1] + x] for row, x in zip(self.rows, added, strict=True)])

@@ -37,7 +37,7 @@ def _pooled(blocks: Blocks, prior: Prior) -> Blocks:
     """Averaged with the neighbours' against noise, but not lifted by them where it is weak."""
     pooled = Blocks.from_entries(prior.smoothed(blocks.entries, passes=2), len(blocks.rows))
     share = mi.Float(dr.abs(sum(blocks.diagonal) / sum(pooled.diagonal)))
-    return pooled * mi.Float(dr.select(blocks.seen(), dr.minimum(2 * share, 1), 0))
+    return pooled.times(dr.select(blocks.seen(), dr.minimum(2 * share, 1), 0))
 
 
 def confidence(unknowns: Unknowns, information: Blocks) -> Vector:

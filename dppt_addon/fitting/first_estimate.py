@@ -134,7 +134,7 @@ def _accumulate(
         terms = [
             dr.log(1 + residual * residual) / 2,
             *(slope * residual * weight for slope in slopes),
-            *(Blocks.outer(slopes) * weight).entries,
+            *Blocks.outer(slopes).times(weight).entries,
         ]
         found = [before + dr.sum(term) for before, term in zip(found, terms, strict=True)]
     dr.scatter_add(sums, packet(found), texel, footprint.valid & dr.isfinite(sum(found)))

@@ -89,7 +89,7 @@ class Objective:
             dr.opaque(mi.Float, DARK * observations.brightness), dr.opaque(mi.Float, 1)
         )
         self.remembered: list[Stokes] = []
-        self.repeats = 1
+        self.residual_paths, self.repeats = RESIDUAL_PATHS, 1
         self.frozen = Freezer()
         self._seeds = count(hash((seed, 1)))
 
@@ -160,7 +160,7 @@ class Objective:
 
     def render(self, maps: mi.Float, batch: Batch) -> Stokes:
         return _mean(
-            self.frozen(render, self.stage, maps, batch.pixels, self.sampling(RESIDUAL_PATHS))
+            self.frozen(render, self.stage, maps, batch.pixels, self.sampling(self.residual_paths))
             for _ in range(self.repeats)
         )
 
@@ -237,9 +237,13 @@ def _add_products(
     unknowns: Unknowns, first: Sensitivity, paths: int, denoised: bool, sums: mi.Float
 ) -> None:
     """A pixel's derivative is the sum of its paths', and each path adds a share of its square."""
+
+    def over_pixel(parts: Vector) -> Vector:
+        return parts if paths == 1 else [dr.repeat(dr.block_sum(p, paths), paths) for p in parts]
+
     own = unknowns.chain(list(first.derivative), list(first.texel))
-    whole = own if paths == 1 else [dr.repeat(dr.block_sum(part, paths), paths) for part in own]
-    product = Blocks.outer(whole) * (1 / paths)
+    product = Blocks.outer(over_pixel(own))
     if denoised:
-        product = (product + Blocks.outer(own) * -NOISE_REMOVED) * (paths / (paths - NOISE_REMOVED))
-    first.footprint.add(sums, packet(product.entries))
+        noise = Blocks.from_entries(over_pixel(Blocks.outer(own).entries), len(own))
+        product = (product + noise.times(-NOISE_REMOVED)).times(paths / (paths - NOISE_REMOVED))
+    first.footprint.add(sums, packet(product.times(1 / paths).entries))

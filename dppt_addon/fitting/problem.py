@@ -48,11 +48,13 @@ class Problem:
         )
 
     def objective(self, quick: bool = False) -> Objective:
-        """Reads the photos. A `quick` one takes no more paths in noisy light than in clean."""
+        """Reads the photos. A `quick` one takes few paths, however noisy the light."""
         settings = self.job.settings
         observations = observe(self.job, self.stage, self.views, self.plan.spans, self.atlas.sizes)
         unknowns = Unknowns.of(settings.maps, self.own_maps)
         objective = Objective(self.stage, unknowns, observations, settings.seed)
-        if not quick:
+        if quick:
+            objective.residual_paths = 2
+        else:
             objective.match_noise()
         return objective

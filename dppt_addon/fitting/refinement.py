@@ -74,7 +74,7 @@ def refine(objective: Objective, prior: Prior, start: Vector) -> Iterator[Step]:
 
 
 def _blend(old: Blocks, new: Blocks) -> Blocks:
-    return old * CURVATURE_MEMORY + new * (1 - CURVATURE_MEMORY)
+    return old.times(CURVATURE_MEMORY) + new.times(1 - CURVATURE_MEMORY)
 
 
 def _step(
@@ -90,7 +90,9 @@ def _step(
     noise = _mix(state.noise, swings, dr.minimum(3 / (number + 1), 1))
     # Cutting a noisy step short would bias it, as the noise is skewed. This shrinks it instead.
     calming = [dr.sqrt(n) / (JITTER * k.stride) for n, k in zip(noise, unknowns.kinds, strict=True)]
-    metric = curvature.plus_diagonal(calming) * ((1 + number / HALF_LIFE) / (FIRST_RATE * variance))
+    metric = curvature.plus_diagonal(calming).times(
+        (1 + number / HALF_LIFE) / (FIRST_RATE * variance)
+    )
     slope, seen = [part / variance for part in gradient], curvature.seen()
     change = _newton(unknowns, prior, state.ahead, slope, metric, seen)
 

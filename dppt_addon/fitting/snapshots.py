@@ -56,7 +56,7 @@ def glance(job: Job, tell: Callable[[Progress], None]) -> Layers:
     objective, maps = problem.objective(quick=True), problem.own_maps
     tell(Progress("Differentiating", 0.5))
     objective.restart(maps)
-    information = objective.curvature(maps) * USUAL_NOISE**-2
+    information = objective.curvature(maps).times(USUAL_NOISE**-2)
     return snapshot(objective, problem.atlas, maps, objective.evaluate(maps).gradient, information)
 
 

@@ -25,7 +25,7 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     order, deadline = Order(**json.loads(sys.argv[1])), Deadline()
-    if order.watched and hasattr(os, "nice"):
+    if order.watched and order.task == "solve" and hasattr(os, "nice"):
         os.nice(10)  # The artist's window comes first.
     threading.Thread(target=_listen, args=(deadline,), daemon=True).start()
     try:

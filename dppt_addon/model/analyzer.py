@@ -23,7 +23,7 @@ def analyzer_rows(camera: Camera, size: tuple[int, int], span: int = 1) -> Array
     linear = optic.linear / (first * first + second * second)
     mean, circular = (np.full_like(x, value) for value in (optic.mean, optic.circular))
     rows = (mean, linear * (first * first - second * second), linear * 2 * first * second, circular)
-    return np.stack(rows)[..., None]
+    return np.expand_dims(np.stack(rows), -1)
 
 
 def analyzed(rows: Array, stokes: Array) -> Array:

@@ -52,7 +52,7 @@ def read_shot_list(path: Path) -> list[Row]:
         else:
             photo, mask = (_beside(path, cells.pop(name, "")) for name in ("photo", "mask"))
             assert photo is not None
-            rows.append(Row(origin, photo=photo, mask=mask, **cells))
+            rows.append(Row(origin, photo=photo, mask=mask, used=True, **cells))
     refuse(problems)
     if not rows:
         raise InputError(f"{path.name} lists no photos. Add a row for each.")

@@ -87,7 +87,7 @@ def _sensitivity(
 
 def _described(analyzer: Filter) -> str:
     if analyzer.kind == "LINEAR":
-        return f"analyzer at {np.degrees(analyzer.angle) % 180:.0f}°"
+        return f"analyzer at {round(np.degrees(analyzer.angle)) % 180}°"
     return "no analyzer" if analyzer.kind == "NONE" else analyzer.kind.lower().replace("_", " ")
 
 
