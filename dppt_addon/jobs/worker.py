@@ -23,11 +23,14 @@ def main() -> None:
     # Libraries print to standard output, so the parent gets a copy of it that they do not know.
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    # On Windows, loading a library hangs while a thread is waiting on standard input itself.
+    orders = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     order, deadline = Order(**json.loads(sys.argv[1])), Deadline()
     if order.watched and order.task == "solve" and hasattr(os, "nice"):
         os.nice(10)  # The artist's window comes first.
-    threading.Thread(target=_listen, args=(deadline,), daemon=True).start()
+    threading.Thread(target=_listen, args=(orders, deadline), daemon=True).start()
     try:
         _say(channel, "answer", _carry_out(order, deadline, channel))
     except InputError as error:
@@ -69,9 +72,9 @@ def _say(channel: IO[str], kind: str, content: Any) -> None:
     print(json.dumps({"kind": kind, "content": content}), file=channel, flush=True)
 
 
-def _listen(deadline: Deadline) -> None:
+def _listen(pipe: int, deadline: Deadline) -> None:
     """Any byte means "stop and keep". The parent holds the pipe open for as long as it lives."""
-    while os.read(sys.stdin.fileno(), 1):
+    while os.read(pipe, 1):
         deadline.at = 0
     os._exit(1)
 

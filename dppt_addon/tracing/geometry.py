@@ -57,7 +57,9 @@ class Geometry:
             tuple(mesh.seen_by_bounces for mesh in meshes),
             tuple(mesh.casts_shadows for mesh in meshes),
         )
-        scenes = {shown: accelerate(meshes, shown) for shown in dict.fromkeys(visible)}
+        scenes: dict[tuple[bool, ...], mi.Scene] = {}
+        for shown in dict.fromkeys(visible):
+            scenes[shown] = accelerate(meshes, shown, scenes.get(visible[0]))
         return cls(_tabulate(meshes), *(scenes[shown] for shown in visible))
 
     def point(self, hit: Hit, active: mi.Bool = True) -> Point:
@@ -91,8 +93,13 @@ def intersect(
     return hit, dr.select(active & found.is_valid(), found.t, dr.inf)
 
 
-def accelerate(parts: Sequence[Mesh | Sheet], shown: Sequence[bool]) -> mi.Scene:
-    """One mesh of all parts. Hidden triangles collapse, so that the others keep their indices."""
+def accelerate(
+    parts: Sequence[Mesh | Sheet], shown: Sequence[bool], host: mi.Scene | None
+) -> mi.Scene:
+    """One mesh of all parts. Hidden triangles collapse, so that the others keep their indices.
+
+    An OptiX kernel can trace several scenes only if all but one name that one as their `host`.
+    """
     starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
     faces = np.concatenate(
         [p.triangles * keep + start for p, keep, start in zip(parts, shown, starts, strict=False)]
@@ -102,7 +109,7 @@ def accelerate(parts: Sequence[Mesh | Sheet], shown: Sequence[bool]) -> mi.Scene
     parameters["vertex_positions"] = np.concatenate([part.vertices for part in parts]).ravel()
     parameters["faces"] = faces.astype(np.uint32).ravel()
     parameters.update()
-    return mi.load_dict({"type": "scene", "triangles": mesh})
+    return mi.load_dict({"type": "scene", "triangles": mesh} | ({"host": host} if host else {}))
 
 
 def corner_positions(meshes: Sequence[Mesh]) -> Array:

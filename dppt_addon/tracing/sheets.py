@@ -10,7 +10,7 @@ import numpy as np
 from ..model.scene import Sheet
 from ..optics import filters
 from ..optics.stokes import Stokes, multiply
-from .geometry import CLEARANCE, accelerate, intersect
+from .geometry import CLEARANCE, Geometry, accelerate, intersect
 from .table import Table
 
 
@@ -21,7 +21,7 @@ class Sheets:
     owners: Table
 
     @classmethod
-    def build(cls, sheets: Sequence[Sheet]) -> "Sheets | None":
+    def build(cls, sheets: Sequence[Sheet], geometry: Geometry) -> "Sheets | None":
         if not sheets:
             return None
         rows = [
@@ -32,7 +32,7 @@ class Sheets:
             for sheet in sheets
         ]
         owners = np.repeat(np.arange(len(sheets)), [len(sheet.triangles) for sheet in sheets])
-        scene = accelerate(sheets, [True] * len(sheets))
+        scene = accelerate(sheets, [True] * len(sheets), geometry.for_camera)
         return cls(scene, Table.of_rows(rows), Table.of_columns({"sheet": owners}))
 
     @dr.syntax

@@ -38,11 +38,12 @@ class Stage:
         parts: list[Mesh | Sheet] = [*scene.meshes, *scene.sheets]
         vertices = np.concatenate([part.vertices for part in parts])
         reach = 2 * float(np.linalg.norm(np.ptp(vertices, axis=0)))
+        geometry = Geometry.build(scene.meshes)
         return cls(
-            geometry=Geometry.build(scene.meshes),
+            geometry=geometry,
             materials=materials,
             cameras=Cameras.build(views),
-            sheets=Sheets.build(scene.sheets),
+            sheets=Sheets.build(scene.sheets, geometry),
             lamps=Lamps.build(views, reach, components),
             glow=Glow.build(scene, components),
             sky=Sky.build(scene.world, components),
