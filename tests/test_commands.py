@@ -106,6 +106,14 @@ def test_a_job_is_solved_elsewhere_without_blender_and_then_written_back(folder,
     assert_painted()
 
 
+def test_resume_solves_a_job_that_was_only_exported(folder):
+    common = (*inputs(folder), "--out", folder / "out", "--solve", "albedo", *QUICK)
+    dppt("export", *common)
+    dppt("optimize", *common, "--resume")
+    bpy.ops.wm.open_mainfile(filepath=str(folder / "out" / "result.blend"))
+    assert_painted()
+
+
 def test_the_operators_work_on_shots_that_are_saved_in_the_file(folder):
     assign(open_with_shots(folder).dppt, size=8, seconds=10)
     bpy.ops.wm.save_mainfile()

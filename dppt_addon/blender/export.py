@@ -96,6 +96,9 @@ class _Exporter:
         world = export_world(self.scene.world, self.images, self.temporary, self.warnings)
         if self.scene.render.use_motion_blur:
             self.warnings.append("Motion blur is ignored.")
+        space = getattr(getattr(bpy.data, "colorspace", None), "working_space", "Linear Rec.709")
+        if space != "Linear Rec.709":
+            self.warnings.append(f"The file's colours are in {space}, but are taken as Rec.709.")
         return Scene(
             meshes=tuple(meshes),
             materials=tuple(indices),

@@ -180,6 +180,8 @@ def _losses(output: bpy.types.Node, images: Images) -> list[str]:
     for node in nodes:
         if node.bl_idname not in _SHADERS:
             losses.append(f"its {node.bl_label} is treated as a Diffuse BSDF")
+        if _scatters_many_times(node):
+            losses.append("its rough metal or glass scatters once, so it is darker than in Cycles")
         for name, neutral in _UNSUPPORTED.items():
             value = constant(node.inputs[name]) if name in node.inputs else np.array(neutral)
             if value is None or (value != neutral).any():
@@ -189,4 +191,20 @@ def _losses(output: bpy.types.Node, images: Images) -> list[str]:
             losses.append(f"its {node.bl_label} node is baked as seen from straight ahead")
         elif node.type == "TEX_IMAGE":
             images.is_missing(node.image)
+            if node.interpolation in ("Cubic", "Smart"):
+                losses.append(f"{node.interpolation} interpolation is treated as Linear")
     return losses
+
+
+def _scatters_many_times(node: bpy.types.Node) -> bool:
+    """Whether enough of its light would come from later bounces between facets to be missed."""
+
+    def can_exceed(name: str, limit: float) -> bool:
+        where = shader_input(node, name)
+        value = where.pixels if isinstance(where, Texture) else constant(where)
+        return value is None or bool(value.max() > limit)
+
+    shiny = can_exceed("metallic", 0) or can_exceed("transmission", 0)
+    return (
+        getattr(node, "distribution", "") == "MULTI_GGX" and shiny and can_exceed("roughness", 0.45)
+    )

@@ -73,5 +73,5 @@ def _resume(arguments: Namespace) -> None:
                 f'The job in "{arguments.out}" differs in its {name}. Leave out --resume.'
             )
     if not solved_mark(folder).exists():
-        overrides = tuple(arguments.settings.items())
+        overrides = tuple(one for one in arguments.settings.items() if one[0] in _FREE_ON_RESUME)
         follow(Run(Order("solve", str(arguments.out), str(folder), arguments.began, overrides)))

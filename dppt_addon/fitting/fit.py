@@ -31,6 +31,8 @@ from .snapshots import snapshot
 SEEN = 0.02
 """A texel with less than this share of the usual curvature is filled in from its neighbours."""
 POOR_FIT = 0.25
+SECONDS_PER_TEXEL = 3e-6
+"""Kept back from a time limit, for filling the maps, writing them and packing them."""
 SNAPSHOT_SECONDS, SNAPSHOT_SHARE = 1.0, 0.05
 """Snapshots come at most this often, and take at most this share of the time."""
 
@@ -45,7 +47,8 @@ def fit(
     began, settings = time.time(), job.settings
     tell(Progress("Reading the photos"))
     problem = Problem.of(job, settings.effort)
-    atlas, objective, gain = problem.atlas, problem.objective(), 1.0
+    atlas, objective, gain = problem.atlas, problem.objective(tell), 1.0
+    deadline.at -= SECONDS_PER_TEXEL * atlas.count
     if {"exposure", "albedo"} <= set(settings.solve) and (gain := missing_gain(objective)) > 1:
         objective.darken(gain)
 
@@ -78,10 +81,11 @@ def fit(
     shown = {name: {**found[name], "confidence": sure[name]} for name in found if sure[name].any()}
     if not shown:
         raise InputError("No light reaches the materials in any photo. Check lights and cameras.")
+    paths = 4 if deadline.passed else 16 * objective.repeats
     return Result(
         maps=shown,
         errors=tuple(errors),
-        comparisons=compare(problem, maps, gain, 4 if deadline.passed else 16 * objective.repeats),
+        comparisons=compare(problem, objective.observations.thumbnails, maps, gain, paths),
         converged=pace.converged,
         exposure=math.log2(gain),
         warnings=(*problem.plan.warnings, *_warnings(problem, shown, gain, errors)),

@@ -1,10 +1,12 @@
 """A job, set up on the device."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import mitsuba as mi
 
 from ..model.job import Job
+from ..model.result import Progress
 from ..model.settings import Effort
 from ..photos.measurements import shot_size
 from ..tracing.maps import Atlas
@@ -47,10 +49,10 @@ class Problem:
             replace(job, scene=scene), views, stage, chosen, atlas, as_maps(materials, atlas)
         )
 
-    def objective(self, quick: bool = False) -> Objective:
+    def objective(self, tell: Callable[[Progress], None], quick: bool = False) -> Objective:
         """Reads the photos. A `quick` one takes few paths, however noisy the light."""
         settings = self.job.settings
-        observations = observe(self.job, self.stage, self.views, self.plan.spans, self.atlas.sizes)
+        observations = observe(self.job, self.stage, self.views, self.plan, tell)
         unknowns = Unknowns.of(settings.maps, self.own_maps)
         objective = Objective(self.stage, unknowns, observations, settings.seed)
         if quick:

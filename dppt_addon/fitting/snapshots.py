@@ -53,7 +53,7 @@ def glance(job: Job, tell: Callable[[Progress], None]) -> Layers:
     """A snapshot of the scene's own materials against the photos."""
     tell(Progress("Reading the photos"))
     problem = Problem.of(job, GLANCE)
-    objective, maps = problem.objective(quick=True), problem.own_maps
+    objective, maps = problem.objective(tell, quick=True), problem.own_maps
     tell(Progress("Differentiating", 0.5))
     objective.restart(maps)
     information = objective.curvature(maps).times(USUAL_NOISE**-2)

@@ -21,6 +21,8 @@ from ..tracing.views import View
 NOTHING = -1
 SMALLEST = 32
 """Of a map size that is chosen automatically."""
+FEWEST_PIXELS = 64
+"""Along a photo's shorter side, however small the maps are."""
 _PROBES = 40_000
 _NUDGE = 0.125
 """Of a pixel."""
@@ -32,6 +34,8 @@ class Plan:
     """Of the maps, for each material to recover."""
     spans: tuple[int, ...]
     """For each view, how many of the photo's pixels a side count as one."""
+    all_shown: bool
+    """Whether each of the materials is directly in view somewhere."""
     warnings: tuple[str, ...]
 
 
@@ -73,7 +77,8 @@ def plan(job: Job, effort: Effort, stage: Stage, views: Sequence[View]) -> Plan:
         details.append({name: detail[on & (detail > 0)] for name, on in where.items()})
         pixels.append({name: on.sum() * stride**2 * len(view.shots) for name, on in where.items()})
 
-    targets, warnings = _targets(job, {name for found in details for name in found})
+    in_view = {name for found in details for name in found}
+    targets, warnings = _targets(job, in_view)
     total = sum(count for found in pixels for name, count in found.items() if name in targets)
     least_span = max(math.ceil(math.sqrt(total / effort.pixels)), 1)
     if least_span > 1:
@@ -83,8 +88,11 @@ def plan(job: Job, effort: Effort, stage: Stage, views: Sequence[View]) -> Plan:
         or _resolved([found.get(name, []) for found in details], least_span, effort)
         for name in targets
     }
-    spans = (max(_span(found, sizes), least_span) for found in details)
-    return Plan(sizes, tuple(spans), tuple(warnings))
+    spans = (
+        min(max(_span(found, sizes), least_span), math.ceil(min(view.size) / FEWEST_PIXELS))
+        for found, view in zip(details, views, strict=True)
+    )
+    return Plan(sizes, tuple(spans), in_view.issuperset(targets), tuple(warnings))
 
 
 def _targets(job: Job, shown: set[str]) -> tuple[list[str], list[str]]:

@@ -1,5 +1,7 @@
 """From a shot's files to linear measurements."""
 
+import math
+
 import numpy as np
 
 from ..model.color import from_srgb
@@ -33,8 +35,8 @@ def read_photo(shot: Shot) -> Photo:
         top = np.iinfo(stored.dtype).max
         if top > 2**16:
             raise InputError(f'"{shot.photo}" holds 32-bit integers. Save it as 16-bit or float.')
-        values = from_srgb(np.arange(top + 1, dtype=np.float32) / top)[stored.clip(0)]
-        finite, clipped = np.ones(stored.shape[:2], bool), stored >= NEARLY_WHITE * top
+        values = from_srgb(np.arange(top + 1, dtype=np.float32) / top).take(stored, mode="clip")
+        finite, clipped = np.ones(stored.shape[:2], bool), stored >= math.ceil(NEARLY_WHITE * top)
     used = finite & _mask(shot, alpha, finite.shape)
     shape = (*used.shape, 3)
     values *= np.float32(2**-shot.exposure)
