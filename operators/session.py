@@ -64,7 +64,7 @@ def watch(
     current.watches[slot] = Watch(run, on_layers, on_answer, run.layers)
     run.start()
     if not bpy.app.timers.is_registered(poll):
-        bpy.app.timers.register(poll)
+        bpy.app.timers.register(poll, persistent=True)
 
 
 def cancel(slot: Slot) -> None:

@@ -14,21 +14,21 @@ from dppt.dppt_addon.jobs.run import Order, Run
 from dppt.operators import session
 from dppt.ui import readiness
 
-LAYOUT = bpy.types.UILayout.bl_rna
-ICONS = LAYOUT.functions["label"].parameters["icon"].enum_items
-
 
 class Layout:
     def __init__(self, buttons):
         vars(self)["buttons"] = buttons
 
     def __setattr__(self, name, value):
-        assert name in LAYOUT.properties
+        assert name in bpy.types.UILayout.bl_rna.properties
 
     def __getattr__(self, function):
         def call(*arguments, **keywords):
-            assert set(keywords) <= set(LAYOUT.functions[function].parameters.keys())
-            assert keywords.get("icon", "NONE") in ICONS
+            assert set(keywords) <= set(
+                bpy.types.UILayout.bl_rna.functions[function].parameters.keys()
+            )
+            icons = bpy.types.UILayout.bl_rna.functions["label"].parameters["icon"].enum_items
+            assert keywords.get("icon", "NONE") in icons
             if function in ("prop", "prop_enum"):
                 assert arguments[1] in arguments[0].bl_rna.properties
             if function == "operator":

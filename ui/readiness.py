@@ -13,7 +13,7 @@ _found: list[Obstacle] = []
 
 def latest() -> list[Obstacle]:
     if not bpy.app.timers.is_registered(_refresh):
-        bpy.app.timers.register(_refresh, first_interval=DELAY_SECONDS)
+        bpy.app.timers.register(_refresh, first_interval=DELAY_SECONDS, persistent=True)
     return _found
 
 
