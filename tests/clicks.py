@@ -40,25 +40,27 @@ def until(condition, seconds=300):
         yield 0.01
 
 
-def click(operator):
-    """Sweep the pointer down the sidebar until it is over the operator's button."""
+def click(name, shares=(0.3, 0.7)):
+    """Sweep the pointer down the sidebar until it is over an operator's or a property's button."""
     bar, manager = region("UI"), bpy.context.window_manager
-    for share in (0.3, 0.7):
+    copiers = (bpy.ops.ui.copy_python_command_button, bpy.ops.ui.copy_data_path_button)
+    for share in shares:
         for y in range(bar.y + bar.height - 10, bar.y, -17):
             place = {"x": int(bar.x + share * bar.width), "y": y}
             window.event_simulate("MOUSEMOVE", "NOTHING", **place)
             yield 0.02
             with inside("UI"):
-                if not bpy.ops.ui.copy_python_command_button.poll():
+                copier = next((one for one in copiers if one.poll()), None)
+                if copier is None:
                     continue
-                bpy.ops.ui.copy_python_command_button()
-            if manager.clipboard.startswith(f"bpy.ops.{operator}"):
+                copier()
+            if name in manager.clipboard:
                 for value in ("PRESS", "RELEASE"):
                     window.event_simulate("LEFTMOUSE", value, **place)
                     yield 0.05
                 window.event_simulate("MOUSEMOVE", "NOTHING", x=bar.x - 5, y=y)
                 return
-    raise AssertionError(f"The sidebar has no button for {operator}.")
+    raise AssertionError(f"The sidebar has no button for {name}.")
 
 
 def screenshot(name):
@@ -106,14 +108,17 @@ def base_color():
 
 
 def previews(display):
-    display.surface = "GRADIENT"
+    yield from click("dppt.surface", shares=[0.7])
+    assert display.surface == "GRADIENT"
     yield from until(lambda: session.current.surface)
     yield from screenshot("gradient without photos")
     display.surface = "NONE"
     yield from add_photos()
     yield from screenshot("photos")
     for attempt in ("first", "cached"):
-        display.surface, began = "NONE", time.monotonic()
+        display.surface = "NONE"
+        yield 1
+        began = time.monotonic()
         display.surface = "GRADIENT"
         yield from until(lambda: session.current.surface)
         timings[f"{attempt} gradient preview"] = time.monotonic() - began

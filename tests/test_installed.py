@@ -55,11 +55,12 @@ def capture(blender, tmp_path_factory):
     folder = tmp_path_factory.mktemp("capture")
     if given := os.environ.get("DPPT_CAPTURE"):
         return shutil.copytree(given, folder / "copy", copy_function=shutil.copyfile)
-    blender("-b", "-c", "dppt", "demo", "--out", folder, "--seconds", 5)
+    blender("-b", "-c", "dppt", "demo", "--out", folder, "--seconds", 3)
     folder /= "demo capture"
     with (folder / "shots.csv").open("w", newline="") as file:
         views = (
-            (path.name, *path.stem.title().split("_"), "Flash") for path in folder.glob("*.exr")
+            (path.name, *path.stem.title().split("_"), "Flash")
+            for path in sorted(folder.glob("*.exr"))
         )
         csv.writer(file).writerows([("photo", "camera", "analyzer", "light"), *views])
     clear = "import bpy; bpy.context.scene.dppt.shots.clear(); bpy.ops.wm.save_mainfile()"

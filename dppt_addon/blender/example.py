@@ -12,6 +12,7 @@ from mathutils import Vector
 from ..jobs.run import Order, Run, prepare_output
 from ..model.scene import Array
 from ..model.shot_list import Row
+from .materials import principled_node
 from .pipeline import make_job
 from .properties import settings_of
 from .rig import add_flash
@@ -45,12 +46,18 @@ def _build(scene: bpy.types.Scene, photos: Path) -> list[Row]:
 def true_maps() -> dict[str, Array]:
     """Glazed bands and spots on matte clay, with ripples."""
     u, v = np.meshgrid(*[(np.arange(MAP_SIZE) + 0.5) / MAP_SIZE * 2 * np.pi] * 2)
-    band = (np.sin(4 * v + 0.8 * np.sin(5 * u)) > 0.45)[..., None]
-    spot = (np.sin(8 * u) * np.sin(6 * v) > 0.6)[..., None]
-    albedo = np.where(band, (0.04, 0.2, 0.45), np.where(spot, (0.8, 0.7, 0.5), (0.55, 0.2, 0.1)))
+    band, spot = (
+        np.clip(wave * 5 + 0.5, 0, 1)[..., None]
+        for wave in (
+            np.sin(4 * v + 0.8 * np.sin(5 * u)) - 0.45,
+            np.sin(8 * u) * np.sin(6 * v) - 0.6,
+        )
+    )
+    clay = (1 - spot) * (0.55, 0.2, 0.1) + spot * (0.8, 0.7, 0.5)
+    albedo = (1 - band) * clay + band * (0.04, 0.2, 0.45)
     normal = np.dstack([0.2 * np.sin(12 * u + 2 * v), 0.15 * np.sin(9 * v), np.ones_like(u)])
     normal /= np.linalg.norm(normal, axis=2, keepdims=True)
-    maps = {"albedo": albedo, "roughness": np.where(band, 0.3, 0.55), "normal": normal / 2 + 0.5}
+    maps = {"albedo": albedo, "roughness": 0.55 - 0.25 * band, "normal": normal / 2 + 0.5}
     return {name: pixels.astype(np.float32) for name, pixels in maps.items()}
 
 
@@ -77,6 +84,9 @@ def _ball() -> bpy.types.Mesh:
     material = bpy.data.materials.new("Pottery")
     if bpy.app.version < (5, 0):
         material.use_nodes = True
+    shader = principled_node(material)
+    assert shader is not None
+    shader.inputs["Base Color"].default_value = (0.35, 0.35, 0.35, 1)
     material.dppt.recover = True
     mesh.materials.append(material)
     return mesh

@@ -102,8 +102,10 @@ class Objective:
     def darken(self, gain: float) -> None:
         """Divide the photos by `gain`."""
         factor = dr.opaque(mi.Float, 1 / gain)
-        for reading in (one for batch in self.observations.batches for one in batch.readings):
-            reading.value = reading.value * factor
+        for batch in self.observations.batches:
+            batch.pixels.ceiling = factor * batch.pixels.ceiling
+            for reading in batch.readings:
+                reading.value = reading.value * factor
         self.loss = Loss(self.loss.dark * factor, self.loss.scatter)
 
     def restart(self, maps: mi.Float) -> None:
@@ -155,14 +157,14 @@ class Objective:
             total += 2 * dr.mean(dr.mean(relative * relative))[0]
         self.repeats = min(math.ceil(total / len(sampled) / MOST_NOISE), MOST_REPEATS) or 1
 
-    def _pairs(self) -> Iterator[tuple[Batch, Stokes]]:
-        return zip(self.observations.batches, self.remembered, strict=True)
-
     def render(self, maps: mi.Float, batch: Batch) -> Stokes:
         return _mean(
             self.frozen(render, self.stage, maps, batch.pixels, self.sampling(self.residual_paths))
             for _ in range(self.repeats)
         )
+
+    def _pairs(self) -> Iterator[tuple[Batch, Stokes]]:
+        return zip(self.observations.batches, self.remembered, strict=True)
 
     def _backpropagate(
         self, maps: mi.Float, batch: Batch, paths: int, adjoint: Stokes, gradient: mi.Float
