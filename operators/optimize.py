@@ -2,13 +2,14 @@
 
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import bpy
 
 from ..dppt_addon.blender import example
 from ..dppt_addon.blender.paths import absolute
-from ..dppt_addon.blender.pipeline import make_job, take_result
+from ..dppt_addon.blender.pipeline import make_job, take_result, taking_result
 from ..dppt_addon.blender.properties import settings_of
 from ..dppt_addon.blender.shots import rows_of
 from ..dppt_addon.jobs.console import follow
@@ -63,10 +64,11 @@ def _show(layers: Layers) -> None:
     current.live = layers
 
 
-def _take(scene_identity: int, out: Path, lasting: bool) -> None:
+def _take(scene_identity: int, out: Path, lasting: bool) -> Iterator[None]:
     """The artist may have renamed the scene, or moved to another."""
     found = (scene for scene in bpy.data.scenes if scene.session_uid == scene_identity)
-    current.summary = take_result(next(found, bpy.context.scene), out, lasting)
+    for current.summary in taking_result(next(found, bpy.context.scene), out, lasting):
+        yield
     with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
         bpy.ops.ed.undo_push(message="Optimize from Polarized Photos")
 
@@ -94,7 +96,7 @@ class DPPT_OT_cancel(bpy.types.Operator):
     bl_label = "Cancel"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        if session.running("main") is None:
+        if session.running("main") is None or current.watches["main"].closing:
             return {"CANCELLED"}
         session.cancel("main")
         current.errors, current.live, current.surface = [], {}, {}

@@ -21,9 +21,10 @@ POLL_SECONDS = 0.1
 class Watch:
     run: Run
     on_layers: Callable[[Layers], None] | None
-    on_answer: Callable[[Any], None] | None
+    on_answer: Callable[[Any], Iterator[None] | None] | None
     shown: object = None
     progress: object = None
+    closing: Iterator[None] | None = None
 
 
 @dataclass
@@ -57,9 +58,12 @@ def watch(
     slot: Slot,
     run: Run,
     on_layers: Callable[[Layers], None] | None = None,
-    on_answer: Callable[[Any], None] | None = None,
+    on_answer: Callable[[Any], Iterator[None] | None] | None = None,
 ) -> None:
-    """Start a run in place of the slot's earlier one. The callbacks run in the main thread."""
+    """Start a run in place of the slot's earlier one. The callbacks run in the main thread.
+
+    If `on_answer` is a generator, it gets one step at each poll.
+    """
     cancel(slot)
     current.watches[slot] = Watch(run, on_layers, on_answer, run.layers)
     run.start()
@@ -89,9 +93,8 @@ def poll() -> float | None:
             one.shown = layers = run.layers
             one.on_layers(layers)
             redraw()
-        if ended:
+        if ended and _close(slot, one):
             del current.watches[slot]
-            _finish(slot, one)
             redraw()
         elif run.progress is not one.progress:
             one.progress = run.progress
@@ -113,10 +116,14 @@ def _areas() -> Iterator[bpy.types.Area]:
         )
 
 
-def _finish(slot: Slot, one: Watch) -> None:
+def _close(slot: Slot, one: Watch) -> bool:
+    """Take one more step with the answer. Returns whether none is left."""
     try:
-        answer = one.run.outcome()
-        if one.on_answer is not None:
-            one.on_answer(answer)
+        if one.closing is None:
+            answer = one.run.outcome()
+            one.closing = (one.on_answer and one.on_answer(answer)) or iter(())
+        for _ in one.closing:
+            return False
     except FAILURES as error:
         current.failures[slot] = str(error)
+    return True

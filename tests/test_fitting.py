@@ -124,6 +124,11 @@ def test_masked_pixels_are_ignored_and_their_texels_filled(tmp_path):
     assert np.abs(maps["roughness"][:, 10:14] - 0.35).max() < 0.1  # It started from 0.5.
 
 
+def test_texels_much_finer_than_the_pixels_get_little_confidence(clean):
+    maps = solved(from_grey(TILE), clean, size=8 * PIXELS, quality="draft").maps["Target"]
+    assert np.median(maps["confidence"]) < 0.2
+
+
 def test_crossed_photos_alone_give_no_confidence_in_roughness(tmp_path):
     def spoil(pixels, index):
         return pixels * np.float32(np.random.default_rng(index).normal(1, 0.03, pixels.shape))

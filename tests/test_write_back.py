@@ -19,7 +19,7 @@ from studio import (
     set_surface,
 )
 
-from dppt.dppt_addon.blender.write_back import revert, show_maps, shows_maps, write_back
+from dppt.dppt_addon.blender.write_back import pack_map, revert, show_maps, shows_maps, write_back
 from dppt.dppt_addon.photos.files import write_image
 
 MAPS = {"albedo": patches(8), "roughness": 0.3 + patches(8, 2)[..., :1] / 2, "normal": bumps(8)}
@@ -93,6 +93,8 @@ def test_another_shader_gives_way_to_a_principled_one(scene, target, files):
 
 def test_maps_outlive_their_files(scene, target, files, tmp_path):
     write_back(scene, files, {})
+    for name in MAPS:
+        pack_map("Target", name)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "result.blend"))
     for path in files["Target"].values():
         path.unlink()

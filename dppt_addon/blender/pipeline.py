@@ -1,6 +1,7 @@
 """Blender's two ends of a run, shared by the operators and the commands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import bpy
@@ -15,7 +16,7 @@ from ..model.settings import Settings
 from ..model.shot_list import Row
 from .export import export_scene
 from .paths import stored_path
-from .write_back import write_back
+from .write_back import pack_map, write_back
 
 
 def make_job(
@@ -40,12 +41,23 @@ def _own_view(rows: Sequence[Row], scene: Scene) -> list[Row]:
     return [view, *rows]
 
 
-def take_result(scene: bpy.types.Scene, out: Path, keeps_files: bool = True) -> Summary:
-    """Maps are packed whatever the settings say, unless the folder `keeps_files`."""
+def taking_result(scene: bpy.types.Scene, out: Path, keeps_files: bool = True) -> Iterator[Summary]:
+    """Write back, in steps that are short enough to take between a window's redraws.
+
+    Maps are packed whatever the settings say, unless the folder `keeps_files`.
+    """
     summary = Summary.read(out)
-    pack = summary.storage == "packed" or not keeps_files
-    write_back(scene, summary.recovered(out), summary.uv_maps, pack)
+    write_back(scene, summary.recovered(out), summary.uv_maps)
     scene.dppt.report = stored_path(out / "report.html")
+    yield summary
+    if summary.storage == "packed" or not keeps_files:
+        for material, name in product(summary.materials, summary.solved):
+            pack_map(material, name)
+            yield summary
+
+
+def take_result(scene: bpy.types.Scene, out: Path, keeps_files: bool = True) -> Summary:
+    *_, summary = taking_result(scene, out, keeps_files)
     return summary
 
 

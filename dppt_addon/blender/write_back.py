@@ -23,7 +23,6 @@ def write_back(
     scene: bpy.types.Scene,
     files: Mapping[str, Mapping[str, Path]],
     uv_maps: Mapping[str, str],
-    pack: bool = True,
 ) -> None:
     """`files` holds, by material and map, the image to wire in."""
     materials = {name: bpy.data.materials.get((name, None)) for name in files}
@@ -34,8 +33,15 @@ def write_back(
             if not path.is_file():
                 raise InputError(f'The map "{path}" is missing. Solve the job again.')
     for name, material in materials.items():
-        _add_nodes(material, files[name], _uv_map(scene, material, uv_maps.get(name, "")), pack)
+        _add_nodes(material, files[name], _uv_map(scene, material, uv_maps.get(name, "")))
         show_maps(material, True)
+
+
+def pack_map(material: str, name: str) -> None:
+    """Put one recovered map inside the .blend file, if it is still on its material."""
+    found = bpy.data.materials.get((material, None))
+    if found and (node := _marked(found).get(name)) and node.image:
+        node.image.pack()
 
 
 def has_maps(material: bpy.types.Material) -> bool:
@@ -113,9 +119,7 @@ def _node(material: bpy.types.Material, role: str, kind: str, x: float, y: float
     return found
 
 
-def _add_nodes(
-    material: bpy.types.Material, files: Mapping[str, Path], uv_map: str, pack: bool
-) -> None:
+def _add_nodes(material: bpy.types.Material, files: Mapping[str, Path], uv_map: str) -> None:
     if bpy.app.version < (5, 0) and not material.use_nodes:
         material.use_nodes = True
     tree = material.node_tree
@@ -127,7 +131,7 @@ def _add_nodes(
     for name, path in files.items():
         y = top - 280 * list(_SOCKETS).index(name)
         texture = _node(material, name, "ShaderNodeTexImage", left - 500, y)
-        _load(texture, path, f"{material.name} {name}", pack)
+        _load(texture, path, f"{material.name} {name}")
         tree.links.new(coordinates.outputs["UV"], texture.inputs["Vector"])
         if name == "normal":
             normal_map = _node(material, "normal map", "ShaderNodeNormalMap", left - 180, y)
@@ -143,12 +147,10 @@ def _add_nodes(
         tree.nodes.remove(unused)
 
 
-def _load(texture: bpy.types.Node, path: Path, name: str, pack: bool) -> None:
+def _load(texture: bpy.types.Node, path: Path, name: str) -> None:
     old, image = texture.image, bpy.data.images.load(str(path))
     color = "sRGB" if path.suffix == ".png" else "Linear Rec.709"
     image.colorspace_settings.name = color if texture[_MARK] == "albedo" else "Non-Color"
-    if pack:
-        image.pack()
     image.filepath_raw = stored_path(path)
     image[_MARK] = texture[_MARK]
     texture.image = image

@@ -40,7 +40,7 @@ def _read(path: Path) -> Array:
 
 
 def _score(found: dict[str, Array]) -> str:
-    seen, truth = found["confidence"][..., 0] > 0.5, example.true_maps()
+    seen, truth = found["confidence"][..., 0] > 0.9, example.true_maps()
     error = {name: (found[name] - pixels)[seen] for name, pixels in truth.items()}
     degrees = np.degrees(2 * np.arcsin(np.linalg.norm(error["normal"], axis=1).clip(0, 1)))
     return (

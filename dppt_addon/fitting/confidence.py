@@ -57,9 +57,9 @@ def confidence(unknowns: Unknowns, information: Blocks) -> Vector:
     return found
 
 
-def confidence_maps(unknowns: Unknowns, information: Blocks) -> Array:
+def confidence_maps(unknowns: Unknowns, information: Blocks, sharpness: mi.Float) -> Array:
     """A column for each of the three maps. One that is not solved gets 0."""
-    each = download_columns(confidence(unknowns, information))
+    each = download_columns([part * sharpness for part in confidence(unknowns, information)])
     found = np.zeros((len(each), len(MAPS)), np.float32)
     for name, part in unknowns.parts.items():
         found[:, MAPS.index(name)] = each[:, part].mean(axis=1)

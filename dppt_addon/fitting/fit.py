@@ -26,6 +26,7 @@ from .pacing import Pace
 from .prior import Prior
 from .problem import Problem
 from .refinement import refine
+from .sharpness import sharpness
 from .snapshots import snapshot
 
 SEEN = 0.02
@@ -54,6 +55,7 @@ def fit(
 
     tell(Progress("First estimate", 0.02))
     prior = Prior.build(atlas, objective.unknowns.start())
+    unknowns, sharp = objective.unknowns, sharpness(objective, prior)
     values, known = _first_estimate(objective, prior, atlas, deadline)
 
     pace, steps = Pace(objective, settings.effort, deadline), refine(objective, prior, values)
@@ -66,7 +68,7 @@ def fit(
         fraction = max(fraction, spent / (spent + left + 1))
         tell(Progress("Refining", fraction, left, step.error))
         if show is not None and spent >= next_snapshot:
-            so_far = step.curvature.over(step.variance)
+            so_far = confidence_maps(unknowns, step.curvature.over(step.variance), sharp)
             show(snapshot(objective, atlas, objective.maps(step.values), step.gradient, so_far))
             cost = (time.time() - began - spent) * (pace.steps > 1)  # The first one compiles.
             next_snapshot = spent + max(SNAPSHOT_SECONDS, cost / SNAPSHOT_SHARE)
@@ -75,9 +77,10 @@ def fit(
     if step is not None:
         values, known = step.values, information(objective, prior, step, deadline)
     maps = _without_gaps(objective, atlas, values, known)
+    certainty = confidence_maps(unknowns, known, sharp)
     if show is not None and step is not None:
-        show(snapshot(objective, atlas, maps, step.gradient, known))
-    found, sure = atlas.unpack(maps), atlas.squares(confidence_maps(objective.unknowns, known))
+        show(snapshot(objective, atlas, maps, step.gradient, certainty))
+    found, sure = atlas.unpack(maps), atlas.squares(certainty)
     shown = {name: {**found[name], "confidence": sure[name]} for name in found if sure[name].any()}
     if not shown:
         raise InputError("No light reaches the materials in any photo. Check lights and cameras.")

@@ -12,23 +12,24 @@ from ..model.scene import Array
 from ..model.settings import GLANCE
 from ..optics.stokes import Stokes
 from ..tracing.maps import Atlas, blank
-from ..tracing.paths import first_hit
 from ..tracing.pixels import Samples
 from ..tracing.sampling import Sampling
 from ..tracing.stage import Stage
 from ..tracing.transfer import download_columns
-from .blocks import Blocks, Vector, columns, packet
+from .blocks import Vector, columns, packet
 from .confidence import confidence_maps
 from .objective import Loss, Objective
 from .observations import Batch
+from .prior import Prior
 from .problem import Problem
+from .sharpness import sharpness
 
 USUAL_NOISE = 0.02
 """Of photos. Before a fit, the residual says nothing about theirs."""
 
 
 def snapshot(
-    objective: Objective, atlas: Atlas, maps: mi.Float, gradient: Vector, information: Blocks
+    objective: Objective, atlas: Atlas, maps: mi.Float, gradient: Vector, confidence: Array
 ) -> Layers:
     """The maps, their gradient and confidence, and the relative residual (NaN if unseen)."""
     unknowns = objective.unknowns
@@ -39,7 +40,7 @@ def snapshot(
     total, count = columns(sums, 2, unknowns.texels)
     tables = {
         "gradient": unknowns.by_channel(download_columns(gradient)),
-        "confidence": confidence_maps(unknowns, information),
+        "confidence": confidence,
         "residual": download_columns([dr.select(count > 0, total / count, dr.nan)]),
     }
     layers = atlas.unpack(maps)
@@ -57,7 +58,9 @@ def glance(job: Job, tell: Callable[[Progress], None]) -> Layers:
     tell(Progress("Differentiating", 0.5))
     objective.restart(maps)
     information = objective.curvature(maps).times(USUAL_NOISE**-2)
-    return snapshot(objective, problem.atlas, maps, objective.evaluate(maps).gradient, information)
+    sharp = sharpness(objective, Prior.build(problem.atlas, []))
+    sure = confidence_maps(objective.unknowns, information, sharp)
+    return snapshot(objective, problem.atlas, maps, objective.evaluate(maps).gradient, sure)
 
 
 def _small(layers: dict[str, Array]) -> dict[str, Array]:
@@ -69,11 +72,8 @@ def _project(
     stage: Stage, loss: Loss, batch: Batch, light: Stokes, sampling: Sampling, sums: mi.Float
 ) -> None:
     """Add each pixel's residuals, and their count, to the texels that it shows."""
-    hit, distance = first_hit(stage, Samples.of(stage, batch.pixels, sampling).sight)
-    lands = dr.isfinite(distance)
     total, count = mi.Float(0), mi.Float(0)
     for reading in batch.readings:
         total += dr.sum(dr.abs(loss.residual(reading, light, light)))
         count += dr.select(reading.used, 3, 0)
-    footprint = stage.materials.footprint(stage.geometry.point(hit, lands), lands)
-    footprint.add(sums, packet([total, count]))
+    Samples.of(stage, batch.pixels, sampling).footprint(stage).add(sums, packet([total, count]))

@@ -144,6 +144,8 @@ def _write_maps(maps: Layers, out: Path, ending: str) -> dict[str, dict[str, str
             if ending == ".png":
                 encoded = to_srgb(pixels) if name == "albedo" else pixels.clip(0, 1)
                 pixels = (encoded * 65535 + 0.5).astype(np.uint16)
+            elif ending == ".exr":
+                pixels = pixels.astype(np.float16)
             write_image(out / files[material][name], pixels)
     return files
 

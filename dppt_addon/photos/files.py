@@ -38,12 +38,9 @@ def read_image(path: Path) -> tuple[Array, Array | None]:
 def write_image(path: Path, pixels: Array) -> None:
     """In the format of the suffix. An older file is replaced only by a complete one."""
     pixels = np.ascontiguousarray(np.atleast_3d(pixels))
-    spec = oiio.ImageSpec(
-        pixels.shape[1],
-        pixels.shape[0],
-        pixels.shape[2],
-        pixels.dtype.name.replace("float32", "float"),
-    )
+    height, width, channels = pixels.shape
+    kind = {"float16": "half", "float32": "float"}.get(pixels.dtype.name, pixels.dtype.name)
+    spec = oiio.ImageSpec(width, height, channels, kind)
     partial = path.with_name(f"{path.stem}.partial{path.suffix}")
     file = oiio.ImageOutput.create(str(partial))
     if not (file.open(str(partial), spec) and file.write_image(pixels) and file.close()):

@@ -10,7 +10,8 @@ import drjit as dr
 import mitsuba as mi
 
 from ..optics.stokes import Stokes, scale
-from .paths import trace
+from .maps import Footprint
+from .paths import first_hit, trace
 from .replay import Sensitivity, finite, fold, replay
 from .sampling import Random, Sampling
 from .stage import Stage
@@ -44,6 +45,12 @@ class Samples:
         )
         sight = stage.cameras.sight(view, corner + (shifted - dr.floor(shifted)) * span)
         return cls(pixel, view, sight, Random.seeded(sampling.seed, lane), ceiling)
+
+    def footprint(self, stage: Stage) -> Footprint:
+        """The texels that the camera rays land on."""
+        hit, distance = first_hit(stage, self.sight)
+        lands = dr.isfinite(distance)
+        return stage.materials.footprint(stage.geometry.point(hit, lands), lands)
 
     def recorded(self, light: Stokes) -> tuple[Stokes, mi.Bool]:
         """What the paths add to their pixels, and whether that is below the ceiling."""
