@@ -52,6 +52,7 @@ def run(label: str) -> Iterator[float]:
         yield 0.01
         times.setdefault(f"{label}: event loop", []).append(time.perf_counter() - began - 0.01)
     assert not session.current.failures, session.current.failures
+    assert session.current.live, "The run ended before it showed any maps."
 
 
 def steps() -> Iterator[float]:
@@ -73,7 +74,7 @@ def steps() -> Iterator[float]:
         began = time.perf_counter()
         yield 0.01
         times.setdefault("idle redraw: event loop", []).append(time.perf_counter() - began - 0.01)
-    settings.seconds, settings.size = 20, 1024
+    settings.seconds, settings.size = 35, 1024
     yield from run("1024 texels")
 
     count = len(settings.shots)
