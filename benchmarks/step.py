@@ -34,7 +34,7 @@ def step_seconds(job: Job) -> float:
         Imager(problem.stage, problem.own_maps, 0),
         Frame(0, problem.views[0]),
     )
-    analyzer = frame.analyzer(job.shots[0])[: problem.stage.components]
+    analyzer = frame.analyzer(job.shots[0])[: problem.stage.components, ..., None]
     for _ in range(9):
         began, gradient = time.perf_counter(), blank(problem.atlas.count)
         residual = (analyzer * imager.stokes(frame, job.settings.spp)).sum(axis=0) - photo

@@ -13,7 +13,8 @@ from .model.errors import FAILURES, InputError
 from .model.settings import OPTIONS, Settings
 
 _RUN = ("device", "seed", "depth")
-_TARGETS = ("material", "solve", "size")
+_TARGETS = ("material", "solve", "size", "patch")
+_PHOTOS = ("curve", "mosaic")
 _FIT = ("quality", "seconds", "storage")
 _COMMANDS = {
     "demo": (
@@ -22,16 +23,19 @@ _COMMANDS = {
     ),
     "optimize": (
         "Recover maps from a scene's photos, and wire them into a copy of the scene.",
-        ("scene", *_TARGETS, *_FIT, *_RUN, "resume"),
+        ("scene", *_PHOTOS, *_TARGETS, *_FIT, *_RUN, "resume"),
     ),
-    "render": ("Write each shot as its photo would look.", ("scene", "spp", *_RUN, "stokes")),
+    "render": (
+        "Write each shot as its photo would look.",
+        ("scene", "mosaic", "spp", *_RUN, "stokes"),
+    ),
     "gradient": (
         "Write the derivative of the squared error by each texel.",
-        ("scene", *_TARGETS, "spp", *_RUN),
+        ("scene", *_PHOTOS, *_TARGETS, "spp", *_RUN),
     ),
     "export": (
         "Write a job that solve can run without Blender.",
-        ("scene", *_TARGETS, *_FIT, *_RUN),
+        ("scene", *_PHOTOS, *_TARGETS, *_FIT, *_RUN),
     ),
     "solve": ("Recover the maps of an exported job.", ("folder", "seconds", *_RUN)),
     "doctor": ("Say which device will be used, and how to fix the others.", ()),
@@ -123,6 +127,10 @@ def _add(command: argparse.ArgumentParser, name: str) -> None:
             metavar="PATH",
             help="A shot list or a folder of photos. Default: the scene's shots",
         )
+        add("--colmap", type=_path, metavar="PATH", help="A COLMAP model to take the cameras from")
+    elif name == "patch":
+        description = "An object on a grey card, and its albedo, as Card=0.18 or Card=0.4,0.2,0.1"
+        add("--patch", action="append", dest="patches", metavar="NAME=ALBEDO", help=description)
     elif name == "folder":
         add("out", type=_path, metavar="DIR", help="The folder that export wrote")
     elif name == "material":

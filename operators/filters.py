@@ -128,6 +128,21 @@ class DPPT_OT_add_flash(Action, bpy.types.Operator):
         _select_only(context, flash)
 
 
+class DPPT_OT_add_patch(Action, bpy.types.Operator):
+    """Mark the surface around the 3D cursor as a grey card, which fixes the lights' strength"""
+
+    bl_idname = "dppt.add_patch"
+    bl_label = "Grey Card Patch"
+
+    def act(self, context: bpy.types.Context) -> None:
+        patch = bpy.data.objects.new("Grey Card", None)
+        sizes = [max(obj.dimensions) for obj in context.scene.objects if obj.type == "MESH"]
+        patch.empty_display_type, patch.empty_display_size = "SPHERE", min(sizes, default=1) / 20
+        patch.location, patch.dppt.patch = context.scene.cursor.location, True
+        context.collection.objects.link(patch)
+        _select_only(context, patch)
+
+
 def _centre(obj: bpy.types.Object) -> Vector:
     return obj.matrix_world @ Vector(np.mean(obj.bound_box, axis=0))
 
@@ -140,4 +155,4 @@ def _select_only(context: bpy.types.Context, obj: bpy.types.Object) -> None:
         context.view_layer.objects.active = obj
 
 
-CLASSES = (DPPT_OT_set_filter, DPPT_OT_add_sheet, DPPT_OT_add_flash)
+CLASSES = (DPPT_OT_set_filter, DPPT_OT_add_sheet, DPPT_OT_add_flash, DPPT_OT_add_patch)

@@ -15,7 +15,7 @@ from ..dppt_addon.blender.shots import rows_of
 from ..dppt_addon.jobs.console import follow
 from ..dppt_addon.jobs.folder import job_folder
 from ..dppt_addon.jobs.run import Order, Run, prepare_output
-from ..dppt_addon.model.result import Layers
+from ..dppt_addon.model.scene import Layers
 from . import session
 from .base import Action
 from .previews import read_surfaces
@@ -65,9 +65,7 @@ def _show(layers: Layers) -> None:
 
 
 def _take(scene_identity: int, out: Path, lasting: bool) -> Iterator[None]:
-    """The artist may have renamed the scene, or moved to another."""
-    found = (scene for scene in bpy.data.scenes if scene.session_uid == scene_identity)
-    for current.summary in taking_result(next(found, bpy.context.scene), out, lasting):
+    for current.summary in taking_result(session.scene_of(scene_identity), out, lasting):
         yield
     with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
         bpy.ops.ed.undo_push(message="Optimize from Polarized Photos")

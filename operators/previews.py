@@ -8,11 +8,12 @@ from bpy import props
 from ..dppt_addon.blender.pipeline import make_job
 from ..dppt_addon.blender.properties import settings_of
 from ..dppt_addon.blender.shots import rows_of
-from ..dppt_addon.blender.viewport import read_patches
+from ..dppt_addon.blender.viewport import read_pieces
 from ..dppt_addon.jobs.run import Order, Run
 from ..dppt_addon.model.errors import FAILURES, InputError
 from ..dppt_addon.model.job import Job
-from ..dppt_addon.model.result import GRADIENT_CHANNELS, Layers
+from ..dppt_addon.model.result import GRADIENT_CHANNELS
+from ..dppt_addon.model.scene import Layers
 from . import session
 from .base import Action
 from .session import current
@@ -25,7 +26,7 @@ def has_photos(scene: bpy.types.Scene) -> bool:
 def read_surfaces(context: bpy.types.Context, job: Job) -> None:
     names = job.settings.materials
     uv_maps = {m.name: m.uv_map for m in job.scene.materials if m.name in names or not names}
-    current.patches = read_patches(context, uv_maps)
+    current.pieces = read_pieces(context, uv_maps, {m.name for m in job.scene.materials if m.tile})
 
 
 def preview_surface(context: bpy.types.Context) -> None:

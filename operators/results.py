@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..dppt_addon.blender import write_back
+from ..dppt_addon.blender import corrections, write_back
 from ..dppt_addon.blender.paths import absolute
 from ..dppt_addon.blender.properties import materials_in
 from ..dppt_addon.model.errors import InputError
@@ -15,7 +15,7 @@ def with_maps(scene: bpy.types.Scene) -> list[bpy.types.Material]:
 
 
 class DPPT_OT_compare(Action, bpy.types.Operator):
-    """Switch the materials between what they were and the recovered maps"""
+    """Switch materials, lights and filters between what they were and what was found"""
 
     bl_idname = "dppt.compare"
     bl_label = "Before and After"
@@ -25,10 +25,11 @@ class DPPT_OT_compare(Action, bpy.types.Operator):
     def act(self, context: bpy.types.Context) -> None:
         for material in with_maps(context.scene):
             write_back.show_maps(material, self.after)
+        corrections.show_corrections(context.scene, self.after)
 
 
 class DPPT_OT_revert(Action, bpy.types.Operator):
-    """Take the recovered maps off the materials. Their files stay in the output folder"""
+    """Take the maps off the materials, and undo the calibration. The output folder stays"""
 
     bl_idname = "dppt.revert"
     bl_label = "Revert"
@@ -36,6 +37,7 @@ class DPPT_OT_revert(Action, bpy.types.Operator):
     def act(self, context: bpy.types.Context) -> None:
         for material in with_maps(context.scene):
             write_back.revert(material)
+        corrections.forget_corrections(context.scene)
         current.summary, current.errors, current.live, current.surface = None, [], {}, {}
 
 

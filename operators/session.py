@@ -6,14 +6,13 @@ from typing import Any, Literal
 
 import bpy
 
-from ..dppt_addon.blender.viewport import Patch
+from ..dppt_addon.blender.viewport import Piece
 from ..dppt_addon.jobs.run import Run
 from ..dppt_addon.jobs.summary import Summary
 from ..dppt_addon.model.errors import FAILURES
-from ..dppt_addon.model.result import Layers
-from ..dppt_addon.model.scene import Array
+from ..dppt_addon.model.scene import Array, Layers
 
-Slot = Literal["main", "surface", "view", "doctor"]
+Slot = Literal["main", "surface", "view", "photos", "doctor"]
 POLL_SECONDS = 0.1
 
 
@@ -32,6 +31,8 @@ class Session:
     watches: dict[Slot, Watch] = field(default_factory=dict)
     failures: dict[Slot, str] = field(default_factory=dict)
     summary: Summary | None = None
+    matching: list[str] = field(default_factory=list)
+    """What became of the photos that were last added."""
     errors: list[float] = field(default_factory=list)
     """Of the last fit, step by step."""
     live: Layers = field(default_factory=dict)
@@ -40,7 +41,7 @@ class Session:
     """What the overlay's gradient, confidence and residual are drawn from."""
     reference: Layers = field(default_factory=dict)
     """Sets the gradient's scale. It is a fit's first snapshot, so the colours fade as it ends."""
-    patches: list[Patch] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
     stokes: dict[str, Array] = field(default_factory=dict)
     """The previewed camera's image, under its name."""
     devices: dict[str, str] | None = None
@@ -48,6 +49,11 @@ class Session:
 
 
 current = Session()
+
+
+def scene_of(identity: int) -> bpy.types.Scene:
+    """By its `session_uid`, as the artist may have renamed it or moved to another."""
+    return next((s for s in bpy.data.scenes if s.session_uid == identity), bpy.context.scene)
 
 
 def running(slot: Slot) -> Run | None:

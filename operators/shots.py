@@ -7,11 +7,13 @@ from bpy import props
 
 from ..dppt_addon.blender import shots
 from ..dppt_addon.blender.paths import absolute, stored_path
+from ..dppt_addon.blender.reconstruction import import_colmap
 from ..dppt_addon.blender.rig import read_rig
 from ..dppt_addon.model.errors import InputError
 from ..dppt_addon.model.matching import SUFFIXES
 from ..dppt_addon.model.rig import camera_of
-from ..dppt_addon.model.shot_list import COLUMNS
+from ..dppt_addon.model.shot_list import COLUMNS, Row
+from . import session
 from .base import Action
 
 _READABLE = (*SUFFIXES, ".csv")
@@ -21,6 +23,24 @@ _BACKDROP = "dppt_backdrop"
 def active_shot(scene: bpy.types.Scene) -> bpy.types.PropertyGroup | None:
     index = scene.dppt.active_shot
     return scene.dppt.shots[index] if 0 <= index < len(scene.dppt.shots) else None
+
+
+def _find_shots(scene: bpy.types.Scene, paths: list[Path], replacing: bool) -> None:
+    """With a window, photos that have to be looked at are added when that is done."""
+    search, identity = shots.Search.of(scene, paths), scene.session_uid
+
+    def add(found: tuple[list[Row], list[str]]) -> None:
+        own, (rows, session.current.matching) = session.scene_of(identity), found
+        known = set() if replacing else {row.photo for row in shots.rows_of(own)}
+        (shots.store_rows if replacing else shots.add_rows)(
+            own, [r for r in rows if r.photo not in known]
+        )
+
+    run = None if bpy.app.background else search.looking()
+    if run is None:
+        add(search.wait())
+    else:
+        session.watch("photos", run, on_answer=lambda answer: add(search.finish(answer)))
 
 
 class Browsing(Action):
@@ -47,7 +67,7 @@ class DPPT_OT_load_shots(Browsing, bpy.types.Operator):
     filter_glob: props.StringProperty(default="*.csv", options={"HIDDEN"})
 
     def act(self, context: bpy.types.Context) -> None:
-        shots.store_rows(context.scene, shots.read_shots(context.scene, absolute(self.filepath)))
+        _find_shots(context.scene, [absolute(self.filepath)], replacing=True)
 
 
 class DPPT_OT_add_photos(Browsing, bpy.types.Operator):
@@ -69,16 +89,7 @@ class DPPT_OT_add_photos(Browsing, bpy.types.Operator):
         # The browser's name field can hold anything, and starts with the .blend file's.
         named = (folder / file.name for file in self.files)
         chosen = [path for path in named if path.suffix.casefold() in _READABLE] or [folder]
-        lists = [path for path in chosen if path.is_dir() or path.suffix.casefold() == ".csv"]
-        rows = [row for path in lists for row in shots.read_shots(scene, path)]
-        known = {row.photo for row in shots.rows_of(scene)}
-        new = []
-        for row in rows + shots.match_photos(scene, chosen):
-            if row.photo not in known:
-                known.add(row.photo)
-                new.append(row)
-        shots.add_rows(scene, new)
-        self.report({"INFO"}, f"Added {len(new)} photos")
+        _find_shots(scene, chosen, replacing=False)
 
 
 class DPPT_OT_remove_shots(OnActiveShot, bpy.types.Operator):
@@ -190,7 +201,32 @@ class DPPT_OT_find_photos(Browsing, bpy.types.Operator):
                     setattr(shot, name, stored_path(found[0]))
 
 
+class DPPT_OT_import_colmap(Browsing, bpy.types.Operator):
+    """Add a camera for each photo of a COLMAP model, with its lens's distortion"""
+
+    bl_idname = "dppt.import_colmap"
+    bl_label = "Import COLMAP Cameras"
+
+    directory: props.StringProperty(subtype="DIR_PATH")
+
+    def act(self, context: bpy.types.Context) -> None:
+        self.report({"INFO"}, import_colmap(context, absolute(self.directory)))
+
+
+class DPPT_OT_dismiss_matching(bpy.types.Operator):
+    """Hide this account of the matching"""
+
+    bl_idname = "dppt.dismiss_matching"
+    bl_label = "Dismiss"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        session.current.matching = []
+        return {"FINISHED"}
+
+
 CLASSES = (
+    DPPT_OT_import_colmap,
+    DPPT_OT_dismiss_matching,
     DPPT_OT_load_shots,
     DPPT_OT_add_photos,
     DPPT_OT_remove_shots,

@@ -1,16 +1,25 @@
 """The optimizer. The renderer that makes these photos is checked elsewhere."""
 
-import math
 import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from captures import (
+    PIXELS,
+    TILE,
+    TOP,
+    TRUTH,
+    assert_recovered,
+    capture,
+    errors,
+    from_grey,
+    solved,
+    under_lamps,
+)
 from models import camera, linear, material, point_lamp, pose, shot, square, traced, uniform
 
-from dppt.dppt_addon.fitting.deadline import Deadline
 from dppt.dppt_addon.fitting.filling import fill
-from dppt.dppt_addon.fitting.fit import fit
 from dppt.dppt_addon.fitting.gradient import map_gradients
 from dppt.dppt_addon.fitting.problem import Problem
 from dppt.dppt_addon.model.color import to_srgb
@@ -19,49 +28,6 @@ from dppt.dppt_addon.model.scene import Scene
 from dppt.dppt_addon.model.settings import MAPS, Settings
 from dppt.dppt_addon.photos.files import read_image, write_image
 
-SIZE, PIXELS = 16, 48
-_V, _U = (np.mgrid[:SIZE, :SIZE, :1][:2] + 0.5) / SIZE * 2 * np.pi
-_NORMAL = np.dstack([0.15 * np.sin(_U), 0.15 * np.sin(2 * _V), 1 + 0 * _U])
-TRUTH = {
-    "albedo": 0.45 + 0.3 * np.sin(_U + _V + [0, 2, 4]) * np.sign(np.sin(_V)),
-    "roughness": 0.35 + 0.08 * np.cos(_U),
-    "normal": _NORMAL / np.linalg.norm(_NORMAL, axis=2, keepdims=True) / 2 + 0.5,
-}
-TOP = camera(pose((0, 0, 5)), 0.41)
-TILE = Scene((square(),), (material(**TRUTH),))
-
-
-def under_lamps(analyzers=(0, 90)):
-    places = [(2.2 * math.cos(k), 2.2 * math.sin(k), 3.5) for k in np.arange(5) * 1.257]
-    lamps = [point_lamp(pose(at), 60, filter=linear(0)) for at in [*places, (0.2, 0.1, 4)]]
-    return [shot(TOP, [lamp], linear(angle)) for lamp in lamps for angle in analyzers]
-
-
-def capture(folder, scene, shots, spoil=lambda pixels, index: pixels, suffix="exr", paths=64):
-    shots = [replace(one, photo=folder / f"{k}.{suffix}") for k, one in enumerate(shots)]
-    for index, one in enumerate(shots):
-        pixels = traced(scene, one, (PIXELS, PIXELS), paths, depth=16, seed=index + 1)[1]
-        write_image(one.photo, spoil(np.float32(pixels), index))
-    return tuple(shots)
-
-
-def from_grey(scene, names=("Target",)):
-    materials = (material(m.name, albedo=0.5) if m.name in names else m for m in scene.materials)
-    return replace(scene, materials=tuple(materials))
-
-
-def solved(scene, shots, deadline=math.inf, **settings):
-    job = Job(scene, shots, Settings(**{"size": SIZE, "solve": MAPS, **settings}))
-    return fit(job, Deadline(deadline), lambda progress: None)
-
-
-def errors(maps):
-    return [np.abs(maps[name] - TRUTH[name]).mean() for name in MAPS]
-
-
-def assert_recovered(maps, slack=1):
-    assert np.less(errors(maps), slack * np.array([0.004, 0.006, 0.002])).all(), errors(maps)
-
 
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
@@ -69,8 +35,8 @@ def clean(tmp_path_factory):
 
 
 def test_all_three_maps_are_recovered_and_the_fit_stops_by_itself(clean):
-    result = solved(from_grey(TILE), clean, solve=(*MAPS, "exposure"))
-    assert (result.converged, result.exposure, result.warnings) == (True, 0, ())
+    result = solved(from_grey(TILE), clean, solve=(*MAPS, "auto"))
+    assert (result.converged, result.calibration.changes, result.warnings) == (True, {}, ())
     assert_recovered(result.maps["Target"])
     assert (np.median(result.maps["Target"]["confidence"], axis=(0, 1)) > 0.9).all()
 
@@ -173,13 +139,6 @@ def test_a_material_is_recovered_through_a_mirror(tmp_path):
     shots = capture(tmp_path, scene, [shot(eye, [point_lamp(pose((0.5, 3, 3)), 60)])])
     maps = solved(from_grey(scene), shots, materials=("Target",), solve=("albedo",), size=8).maps
     assert np.median(maps["Target"]["albedo"]) == pytest.approx(0.25, rel=0.02)
-
-
-def test_lights_that_are_too_weak_do_not_wash_the_albedo_out(clean):
-    shots = tuple(replace(one, exposure=-3) for one in clean)
-    result = solved(from_grey(TILE), shots, solve=(*MAPS, "exposure"))
-    assert result.exposure == pytest.approx(3, abs=0.4)
-    assert result.maps["Target"]["albedo"].max() < 1
 
 
 def test_the_gradient_is_that_of_the_summed_squared_error(clean):

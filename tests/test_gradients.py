@@ -96,7 +96,7 @@ class Case:
     def conventional(self, sampling):
         """One graph over the unrolled path, with every vertex attached to the maps at once."""
         stage, samples = self.stage, Samples.of(self.stage, self.pixels, sampling)
-        path = trace(stage, self.maps, samples.view, samples.sight, samples.random)
+        path = trace(stage, self.maps, samples.sight, samples.random)
         vertices = [path.vertices.read(mi.UInt32(k), k < path.length) for k in range(DEPTH - 1)]
         dr.eval(vertices, path.length)
         maps, light = mi.Float(self.maps), unpolarized(mi.Color3f(0), stage.components)

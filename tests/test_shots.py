@@ -9,7 +9,6 @@ import pytest
 from models import camera, linear, material, point_lamp, pose, square, traced
 
 from dppt.dppt_addon.model.errors import InputError
-from dppt.dppt_addon.model.matching import match
 from dppt.dppt_addon.model.names import file_stems
 from dppt.dppt_addon.model.rig import set_up
 from dppt.dppt_addon.model.scene import Filter, Scene
@@ -37,6 +36,8 @@ def shots(tmp_path, text, scene=SCENE):
         "photos\\é.png;Front;22,5°;Key;0\r\n;;;;\r\n",
         "My shoot\n\nlight_polarizer, light, photo, analyzer, camera,\n"
         '0, Key, "photos/é.png", 22.5, Front,\n',
+        "sep=;\nPHOTO;CAMERA;ANALYZER;LIGHT;LIGHT-POLARIZER;FRAME\n\n"
+        ".\\photos\\é.png;front;22,5 º;KEY;0°;3,0\n",
         "photo\tcamera\tanalyzer\tlight\tlight_polarizer\tmask\nphotos/é.png\tFront\t22.5\tKey\t0",
     ],
 )
@@ -50,7 +51,8 @@ def test_a_list_means_the_same_however_it_was_saved(tmp_path, text):
     ("text", "message"),
     [
         ("photo,camera\n\na.png,View_13", 'Row 3 of shots.csv .*"View_13".* Did you mean "View13"'),
-        ("photo,camera,light\na.png,Front,flash", 'Did you mean "Flash"'),
+        ("photo,camera,light\na.png,Front,flsh", 'Did you mean "Flash"'),
+        ("photo,frame\nFront.png,1.5", 'the frame "1.5"'),
         ("photo\na.png", "names no camera"),
         ("photo,analyser\nFront.png,0", 'unknown column "analyser". Did you mean "analyzer"'),
         ("photo,analyzer\nFront.png,nan", 'the analyzer "nan"'),
@@ -101,22 +103,3 @@ def test_cross_blocks_the_highlight_even_if_the_light_is_rolled(polarizer):
 def test_names_become_distinct_files_inside_the_folder():
     names = ["../up", "a/b", "a_b", "A_B", "nul", "木", "x.001"]
     assert file_stems(names) == ["_._up", "a_b", "a_b_2", "A_B_3", "_nul", "木", "x.001"]
-
-
-@pytest.mark.parametrize(
-    ("name", "camera", "analyzer"),
-    [
-        ("front_Cross.JPG", "Front", "cross"),
-        ("Front-par.tif", "Front", "parallel"),
-        ("Front_045.png", "Front", "45"),
-        ("parallel/IMG_120.exr", "IMG_120.jpg", "parallel"),
-        ("IMG_120.png", "IMG_120.jpg", ""),
-        ("DSC_090.png", "", ""),
-        ("light_a060.exr", "", "60"),
-    ],
-)
-def test_a_photos_name_gives_its_camera_and_analyzer(name, camera, analyzer):
-    files = [Path(name), Path("notes.txt"), Path("._hidden.png"), Path("Front.png.mask.png")]
-    (row,) = match(files, ["Front", "IMG_120.jpg"], "Flash")
-    assert (row.camera, row.analyzer, row.light) == (camera, analyzer, "Flash")
-    assert row.mask == (files[-1] if camera == "Front" else None)

@@ -59,6 +59,15 @@ class DPPT_PT_camera(DataPanel, bpy.types.Panel):
     kind, bl_label = "CAMERA", _TITLES["CAMERA"]
 
 
+class DPPT_PT_lens(DataPanel, bpy.types.Panel):
+    kind, bl_label = "CAMERA", "Lens Distortion"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        column = form(self.layout)
+        for name in ("fisheye", "radial", "divisor", "tangential", "image_size", "pixel_aspect"):
+            column.prop(context.object.data.dppt, name)
+
+
 class DPPT_PT_light(DataPanel, bpy.types.Panel):
     kind, bl_label = "LIGHT", _TITLES["LIGHT"]
 
@@ -111,4 +120,4 @@ def _draw_preview(context: bpy.types.Context, layout: bpy.types.UILayout) -> Non
             layout.operator("dppt.refresh_preview", icon="FILE_REFRESH").which = "view"
 
 
-CLASSES = (DPPT_PT_analyzer, DPPT_PT_camera, DPPT_PT_light, DPPT_PT_sheet)
+CLASSES = (DPPT_PT_analyzer, DPPT_PT_camera, DPPT_PT_lens, DPPT_PT_light, DPPT_PT_sheet)

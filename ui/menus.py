@@ -10,6 +10,7 @@ class DPPT_MT_add(bpy.types.Menu):
         self.layout.operator_enum("dppt.add_sheet", "kind")
         self.layout.separator()
         self.layout.operator("dppt.add_flash", icon="LIGHT_SPOT")
+        self.layout.operator("dppt.add_patch", icon="COLOR")
 
 
 def draw_add_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:

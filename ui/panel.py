@@ -6,7 +6,7 @@ from ..dppt_addon.blender.properties import materials_in
 from ..dppt_addon.blender.write_back import shows_maps
 from ..dppt_addon.jobs.run import Run
 from ..dppt_addon.model.result import duration
-from ..dppt_addon.model.settings import MAPS
+from ..dppt_addon.model.settings import ALL_MAPS, MAPS
 from ..operators import session
 from ..operators.results import with_maps
 from . import readiness
@@ -48,9 +48,10 @@ class DPPT_PT_optimize(Sidebar, bpy.types.Panel):
         for key, title, draw in (
             ("photos", f"Photos ({count})" if count else "Photos", draw_photos),
             ("materials", "Materials", _draw_materials),
+            ("calibration", "Calibration", _draw_calibration),
             ("run", "Optimize", _draw_run),
         ):
-            header, body = layout.panel(f"dppt_{key}")
+            header, body = layout.panel(f"dppt_{key}", default_closed=key == "calibration")
             header.label(text=title)
             if body is not None:
                 draw(context, body)
@@ -66,9 +67,28 @@ def _draw_materials(context: bpy.types.Context, layout: bpy.types.UILayout) -> N
         hint = layout.column()
         hint.active = False
         paragraph(context, hint, "None ticked: all that the photos show.")
+    column = layout.column(align=True)
+    for names in (MAPS, ALL_MAPS[len(MAPS) :]):
+        row = column.row(align=True)
+        for name in names:
+            row.prop(settings, f"solve_{name}", toggle=True)
+
+
+def _draw_calibration(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
+    settings = context.scene.dppt
+    layout.prop(settings, "solve_auto", text="Correct What Is Clearly Off")
+    layout.label(text="Always solve")
     row = layout.row(align=True)
-    for name in MAPS:
+    for name in ("light", "exposure", "polarizer"):
         row.prop(settings, f"solve_{name}", toggle=True)
+    for obj in (obj for obj in context.scene.objects if obj.dppt.patch):
+        row = layout.row(align=True)
+        row.prop(obj.dppt, "patch", text=obj.name, translate=False)
+        row.prop(obj.dppt, "patch_albedo", text="")
+    layout.operator("dppt.add_patch", text="Add Grey Card at Cursor", icon="COLOR")
+    for name in ("ambient_gain", "stray_light"):
+        if settings.is_property_set(name):
+            form(layout).prop(settings, name)
 
 
 def _draw_run(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
@@ -95,7 +115,6 @@ def _draw_run(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
         column = form(body)
         for name in ("size", "seconds", "device", "depth", "seed", "storage", "out"):
             column.prop(settings, name)
-        body.prop(settings, "solve_exposure", text="Brighten Weak Lights")
 
 
 def _draw_progress(layout: bpy.types.UILayout, run: Run) -> None:
@@ -122,17 +141,19 @@ def _draw_outcome(context: bpy.types.Context, layout: bpy.types.UILayout) -> Non
     summary, materials = session.current.summary, with_maps(context.scene)
     if "main" in session.current.failures:
         paragraph(context, layout.box(), session.current.failures["main"], "CANCEL")
-    if not materials:
+    if not materials and not context.scene.dppt.corrections and summary is None:
         return
     box = layout.box()
     if summary is not None:
         error = "" if summary.error is None else f", error {summary.error:.1%}"
         paragraph(context, box, f"Done in {duration(summary.seconds)}{error}", "CHECKMARK")
+        for finding in summary.findings[:MOST_WARNINGS]:
+            paragraph(context, box, finding, "INFO")
         for warning in summary.warnings[:MOST_WARNINGS]:
             paragraph(context, box, warning, "ERROR")
-        if len(summary.warnings) > MOST_WARNINGS:
-            paragraph(context, box, "The report has more warnings.")
-    after, row = any(map(shows_maps, materials)), box.row(align=True)
+        if max(len(summary.warnings), len(summary.findings)) > MOST_WARNINGS:
+            paragraph(context, box, "The report says more.")
+    after, row = any(map(shows_maps, materials)) or not materials, box.row(align=True)
     row.operator("dppt.compare", text="Before", depress=not after).after = False
     row.operator("dppt.compare", text="After", depress=after).after = True
     row = box.row(align=True)

@@ -4,8 +4,9 @@ from pathlib import PurePath
 
 import bpy
 
+from ..operators import session
 from ..operators.shots import active_shot
-from .widgets import form, paragraph
+from .widgets import form, paragraph, status
 
 
 class DPPT_UL_shots(bpy.types.UIList):
@@ -43,18 +44,28 @@ class DPPT_MT_shots(bpy.types.Menu):
         self.layout.separator()
         self.layout.operator("dppt.load_shots", text="Replace with Shot List...", icon="FILE_TEXT")
         self.layout.operator("dppt.find_photos", text="Find Missing Files...", icon="VIEWZOOM")
+        self.layout.operator(
+            "dppt.import_colmap", text="Import COLMAP Cameras...", icon="CAMERA_DATA"
+        )
         self.layout.operator("dppt.load_example", icon="SCENE_DATA")
 
 
 def draw_photos(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
     settings = context.scene.dppt
+    status(context, layout, "photos")
     if not settings.shots:
         paragraph(context, layout, "Choose photos, a folder of them, or a CSV shot list.")
         big = layout.column()
         big.scale_y = 1.4
         big.operator("dppt.add_photos", text="Add Photos...", icon="FILE_IMAGE")
+        layout.operator("dppt.import_colmap", text="Import COLMAP Cameras...", icon="CAMERA_DATA")
         layout.operator("dppt.load_example", icon="SCENE_DATA")
         return
+    if session.current.matching:
+        box = layout.box()
+        for index, line in enumerate(session.current.matching):
+            paragraph(context, box, line, "ERROR" if index else "CHECKMARK")
+        box.operator("dppt.dismiss_matching")
     row = layout.row()
     row.template_list("DPPT_UL_shots", "", settings, "shots", settings, "active_shot", rows=4)
     tools = row.column(align=True)
@@ -81,7 +92,17 @@ def _draw_fields(layout: bpy.types.UILayout, shot: bpy.types.PropertyGroup, sele
     header, body = layout.panel("dppt_shot", default_closed=True)
     header.label(text="More")
     if body is not None:
-        fields(body, light_polarizer="The light's", exposure="0", mask="None", photo="")
+        fields(
+            body,
+            light_polarizer="The light's",
+            frame="Current",
+            exposure="Metadata",
+            mask="None",
+            photo="",
+        )
+        column = form(body)
+        for name in ("curve", *["mosaic"] * shot.analyzer.startswith("mosaic")):
+            column.prop(shot.id_data.dppt, name)
 
 
 CLASSES = (DPPT_UL_shots, DPPT_MT_shots)

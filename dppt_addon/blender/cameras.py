@@ -2,6 +2,7 @@
 
 import bpy
 
+from ..model.lens import Lens
 from ..model.scene import Array, Camera
 from .poses import without_scale
 from .properties import filter_of
@@ -20,6 +21,9 @@ def export_camera(
         max(side * render.resolution_percentage // 100, 1)
         for side in (render.resolution_x, render.resolution_y)
     )
+    own = obj.original.data.dppt
+    lens = Lens(tuple(own.radial), tuple(own.divisor), tuple(own.tangential), own.fisheye)
+    reconstructed = all(own.image_size)
     return Camera(
         name=obj.name,
         pose=without_scale(matrix),
@@ -27,8 +31,12 @@ def export_camera(
         resolution=(width, height),
         fit=data.sensor_fit,
         shift=(data.shift_x, data.shift_y),
-        pixel_aspect=render.pixel_aspect_y / render.pixel_aspect_x,
+        pixel_aspect=own.pixel_aspect
+        if reconstructed
+        else render.pixel_aspect_y / render.pixel_aspect_x,
         orthographic=data.type == "ORTHO",
         clip=(data.clip_start, data.clip_end),
         filter=filter_of(obj),
+        lens=None if lens == Lens() or data.type == "ORTHO" else lens,
+        image_size=(own.image_size[0], own.image_size[1]) if reconstructed else None,
     )

@@ -15,8 +15,11 @@ Found = TypeVar("Found")
 
 
 def visit_render_graph(
-    context: bpy.types.Context, temporary: Scratch, visit: Callable[[bpy.types.Depsgraph], Found]
+    context: bpy.types.Context,
+    temporary: Scratch,
+    visit: Callable[[bpy.types.Depsgraph, Callable[[int], None]], Found],
 ) -> Found:
+    """`visit` also gets a function that takes the graph, and not the artist's scene, to a frame."""
     found: list[Found] = []
     failures: list[Exception] = []
 
@@ -26,7 +29,7 @@ def visit_render_graph(
 
         def render(self, depsgraph: bpy.types.Depsgraph) -> None:
             try:
-                found.append(visit(depsgraph))
+                found.append(visit(depsgraph, lambda frame: self.frame_set(frame, 0)))
             except Exception as error:  # Blender would only print it.
                 failures.append(error)
 

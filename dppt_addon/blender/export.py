@@ -1,21 +1,24 @@
 """The active scene as Cycles would render it, as the model's `Scene`. Nothing in it changes."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import bpy
 import numpy as np
 
 from ..model.errors import InputError
-from ..model.scene import Array, Camera, Lamp, Material, Mesh, Scene, Sheet
+from ..model.scene import Ambience, Array, Camera, Lamp, Material, Mesh, Moment, Scene, Sheet
+from ..model.tiles import split_tiles
 from .baking import Oven, can_hold_bake
 from .evaluation import visit_render_graph
-from .lights import export_lamp
+from .images import Images
 from .materials import EMPTY_SLOT, Reading, read_material
 from .meshes import placed, read_mesh
-from .nodes import Images
-from .poses import without_scale, world_matrix
+from .motion import Identity, find_bodies, identity, placements
+from .poses import without_scale
 from .properties import filter_of
-from .rig import read_cameras
+from .rig import read_cameras, read_lamps, read_patches
 from .scratch import Scratch, scratch
 from .world import export_world
 
@@ -24,13 +27,14 @@ MOST_BAKES = 16
 _NOT_CARRIED = {"VOLUME": "volume", "CURVES": "hair", "POINTCLOUD": "point cloud"}
 
 
-def export_scene(context: bpy.types.Context) -> Scene:
+def export_scene(context: bpy.types.Context, frames: Sequence[int] = ()) -> Scene:
+    """At its current frame, with a `Moment` for each of the `frames`."""
     scene = context.scene
     if not any(obj.type == "CAMERA" for obj in scene.objects):
         raise InputError("The scene has no camera. Add one for each viewpoint of the photos.")
     with scratch() as temporary:
         exporter = _Exporter(scene, context.view_layer.material_override, temporary)
-        visit_render_graph(context, temporary, exporter.gather)
+        visit_render_graph(context, temporary, partial(exporter.gather, frames))
         return exporter.finish()
 
 
@@ -56,30 +60,44 @@ class _Exporter:
         self.images = Images(self.warnings)
         self.readings: dict[bpy.types.Material | None, Reading] = {None: EMPTY_SLOT}
         self.shapes: dict[object, _Shape | None] = {}
-        self.instances: list[tuple[_Shape, Array, dict[str, str | bool]]] = []
+        self.instances: list[tuple[_Shape, Array, dict[str, str | int]]] = []
         self.sheets: list[Sheet] = []
-        self.lamps: list[Lamp] = []
+        self.lamps: tuple[Lamp, ...] = ()
+        self.moments: list[Moment] = []
+        self.bodies: dict[Identity, int] = {}
         self.cameras: tuple[Camera, ...] = ()
 
-    def gather(self, depsgraph: bpy.types.Depsgraph) -> None:
+    def gather(
+        self, frames: Sequence[int], depsgraph: bpy.types.Depsgraph, go_to: Callable[[int], None]
+    ) -> None:
         """Read all that exists only while the dependency graph does."""
+        if frames:
+            self._follow(frames, depsgraph, go_to)
+        self.cameras, self.lamps = self._rig(depsgraph)
         for instance in depsgraph.object_instances:
             obj, matrix = instance.object, np.array(instance.matrix_world, float)
-            if not instance.show_self:
-                continue
-            if obj.type == "LIGHT":
-                self.lamps.append(export_lamp(obj, matrix, self.warnings))
-            elif obj.type == "MESH":
-                self._add_mesh(obj, instance.parent if instance.is_instance else obj, matrix)
-            elif obj.type in _NOT_CARRIED:
+            if instance.show_self and obj.type == "MESH":
+                owner = instance.parent if instance.is_instance else obj
+                self._add_mesh(obj, owner, matrix, self.bodies.get(identity(instance), 0))
+            elif instance.show_self and obj.type in _NOT_CARRIED:
                 self.warnings.append(f'The {_NOT_CARRIED[obj.type]} "{obj.name}" is left out.')
 
-        self.cameras = read_cameras(self.scene, depsgraph, self.warnings)
-        lit = {lamp.name for lamp in self.lamps}
-        for obj in self.scene.objects:
-            if obj.type == "LIGHT" and obj.name not in lit:
-                lamp = export_lamp(obj, world_matrix(obj, depsgraph), self.warnings)
-                self.lamps.append(replace(lamp, hidden=True))
+    def _rig(self, depsgraph: bpy.types.Depsgraph) -> tuple[tuple[Camera, ...], tuple[Lamp, ...]]:
+        arguments = self.scene, depsgraph, self.warnings
+        return read_cameras(*arguments), read_lamps(*arguments)
+
+    def _follow(
+        self, frames: Sequence[int], depsgraph: bpy.types.Depsgraph, go_to: Callable[[int], None]
+    ) -> None:
+        rigs, placed_then = [], []
+        for frame in frames:
+            go_to(frame)
+            rigs.append(self._rig(depsgraph))
+            placed_then.append(placements(depsgraph))
+        go_to(self.scene.frame_current)
+        self.bodies, motions = find_bodies(placements(depsgraph), placed_then)
+        for index, (frame, rig) in enumerate(zip(frames, rigs, strict=True)):
+            self.moments.append(Moment(frame, *rig, tuple(own[index] for own in motions)))
 
     def finish(self) -> Scene:
         """Bake what needs it, which cannot happen during a render."""
@@ -99,17 +117,24 @@ class _Exporter:
         space = getattr(getattr(bpy.data, "colorspace", None), "working_space", "Linear Rec.709")
         if space != "Linear Rec.709":
             self.warnings.append(f"The file's colours are in {space}, but are taken as Rec.709.")
+        materials, tiled = split_tiles(list(indices), meshes)
+        own = self.scene.dppt
         return Scene(
-            meshes=tuple(meshes),
-            materials=tuple(indices),
+            meshes=tiled,
+            materials=materials,
             sheets=tuple(self.sheets),
             cameras=self.cameras,
-            lamps=tuple(self.lamps),
+            lamps=self.lamps,
             world=world,
             warnings=tuple(dict.fromkeys(self.warnings)),
+            ambience=Ambience(tuple(own.ambient_gain), tuple(own.stray_light)),
+            patches=read_patches(self.scene),
+            moments=tuple(self.moments),
         )
 
-    def _add_mesh(self, obj: bpy.types.Object, owner: bpy.types.Object, matrix: Array) -> None:
+    def _add_mesh(
+        self, obj: bpy.types.Object, owner: bpy.types.Object, matrix: Array, body: int
+    ) -> None:
         """`owner` is the object itself, or the one that instances it."""
         is_sheet = filter_of(obj).kind != "NONE"
         materials = tuple(self.override or slot.material for slot in obj.material_slots)
@@ -122,7 +147,9 @@ class _Exporter:
             return
         if is_sheet:
             mesh, pose = placed(shape.mesh, matrix), without_scale(matrix)
-            self.sheets.append(Sheet(obj.name, mesh.vertices, mesh.triangles, pose, filter_of(obj)))
+            self.sheets.append(
+                Sheet(obj.name, mesh.vertices, mesh.triangles, pose, filter_of(obj), body)
+            )
             extent = np.ptp(shape.mesh.vertices, axis=0)
             if extent[2] > 1e-3 * extent.max():
                 self.warnings.append(
@@ -149,6 +176,7 @@ class _Exporter:
         ]
         attributes = {
             "name": obj.name,
+            "body": body,
             "seen_by_camera": visible("camera"),
             "seen_by_bounces": any(bounces),
             "casts_shadows": visible("shadow"),

@@ -6,8 +6,9 @@ import bpy
 import numpy as np
 
 from ..model.scene import Material, Texture
+from ..model.tiles import FIRST_TILE
+from .images import Images
 from .nodes import (
-    Images,
     Lookup,
     Socket,
     constant,
@@ -123,6 +124,9 @@ def read_material(original: bpy.types.Material, images: Images) -> Reading:
         for name, one in found.items()
         if one and (one.texture.is_constant or one.uv_map == uv_map)
     }
+    pictures = (node.image for node in upstream(surface) if node.type == "TEX_IMAGE")
+    if any(image and image.source == "TILED" for image in pictures):
+        plain = replace(plain, tile=FIRST_TILE)
     return Reading(
         replace(plain, uv_map=uv_map, principled=principled_node(original) is not None, **textures),  # type: ignore[arg-type]
         to_bake=tuple(name for name in found if name not in textures),

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import bpy
 import numpy as np
 from mathutils import Euler, Matrix, Vector
 
-from ..model.color import from_srgb
+from ..model.color import LUMINANCE
 from ..model.scene import Array, Texture
+from .images import Images
 
 Socket: TypeAlias = bpy.types.NodeSocket
-LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 
 def output_node(owner: bpy.types.ID) -> bpy.types.Node | None:
@@ -82,39 +82,6 @@ class Lookup:
     """Empty for the mesh's active render map."""
 
 
-class Images:
-    """Images as linear RGBA, top row first. Each is read once."""
-
-    def __init__(self, warnings: list[str]) -> None:
-        self._warnings = warnings
-        self._read: dict[bpy.types.Image, Array | None] = {}
-
-    def pixels(self, image: bpy.types.Image) -> Array | None:
-        """None if only Cycles can tell what the image means."""
-        if image not in self._read:
-            self._read[image] = self._decode(image)
-        return self._read[image]
-
-    def is_missing(self, image: bpy.types.Image | None) -> bool:
-        if image is not None and min(image.size) == 0:
-            self._warnings.append(f'The image "{image.name}" is missing ({image.filepath}).')
-        return image is None or min(image.size) == 0
-
-    def _decode(self, image: bpy.types.Image) -> Array | None:
-        space = image.colorspace_settings
-        plain = image.is_float or space.is_data or space.name == "Linear Rec.709"
-        if image.source not in ("FILE", "GENERATED") or not (plain or space.name == "sRGB"):
-            return None
-        width, height = image.size
-        pixels = np.empty((height, width, image.channels), np.float32)
-        image.pixels.foreach_get(pixels.ravel())
-        if image.channels != 4:
-            return None
-        if not plain:
-            pixels[..., :3] = from_srgb(pixels[..., :3])
-        return np.nan_to_num(pixels[::-1], copy=False, posinf=0, neginf=0)
-
-
 def lookup(socket: Socket, images: Images) -> Lookup | None:
     """An input as a constant or an image. None if it has to be baked."""
     if (value := constant(socket)) is not None:
@@ -128,13 +95,14 @@ def lookup(socket: Socket, images: Images) -> Lookup | None:
     node = origin.node
     if images.is_missing(node.image):
         return Lookup(Texture.constant(*np.atleast_1d(np.array(socket.default_value))[:3]))
-    pixels, coordinates = images.pixels(node.image), _coordinates(node.inputs["Vector"])
-    if pixels is None or coordinates is None or not has_plain_mapping(node):
+    picture, coordinates = images.picture(node.image), _coordinates(node.inputs["Vector"])
+    if picture is None or coordinates is None or not has_plain_mapping(node):
         return None
-    pixels = pixels[..., 3:] if origin.name == "Alpha" else pixels[..., channels]
-    transform = np.array(coordinates[0])[:2, [0, 1, 3]]
+    pixels = picture.pixels[..., slice(3, 4) if origin.name == "Alpha" else channels]
+    transform = np.array(coordinates[0])[:2, [0, 1, 3]] / np.array(picture.tiles)[:, None]
+    extension: Any = "EXTEND" if node.image.source == "TILED" else node.extension
     texture = Texture(
-        _converted(pixels, socket), transform, node.extension, node.interpolation == "Closest"
+        _converted(pixels, socket), transform, extension, node.interpolation == "Closest"
     )
     return Lookup(texture, coordinates[1])
 

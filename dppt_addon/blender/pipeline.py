@@ -1,6 +1,7 @@
 """Blender's two ends of a run, shared by the operators and the commands."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from ..jobs.summary import Summary
 from ..model.checks import check
 from ..model.errors import InputError
 from ..model.job import Job
-from ..model.rig import set_up
+from ..model.rig import frame_of, set_up
 from ..model.scene import Scene
 from ..model.settings import Settings
 from ..model.shot_list import Row
+from .corrections import correct
 from .export import export_scene
 from .paths import stored_path
 from .write_back import pack_map, write_back
@@ -25,8 +27,11 @@ def make_job(
     """Without `needs_photos`, and with no row in use, the one shot is the active camera's view."""
     if needs_photos and not any(row.used for row in rows):
         raise InputError("There are no shots. Add photos in the panel, or give --shots.")
-    scene = export_scene(context)
-    job = Job(scene, set_up(rows, scene) or set_up(_own_view(rows, scene), scene), settings)
+    frames = {frame for row in rows if row.used and (frame := frame_of(row)) is not None}
+    scene = export_scene(context, sorted(frames))
+    shots = set_up(rows, scene) or set_up(_own_view(rows, scene), scene)
+    shots = tuple(replace(shot, curve=settings.curve, mosaic=settings.mosaic) for shot in shots)
+    job = Job(scene, shots, settings)
     check(job, needs_photos)
     return job
 
@@ -47,7 +52,8 @@ def taking_result(scene: bpy.types.Scene, out: Path, keeps_files: bool = True) -
     Maps are packed whatever the settings say, unless the folder `keeps_files`.
     """
     summary = Summary.read(out)
-    write_back(scene, summary.recovered(out), summary.uv_maps)
+    write_back(scene, summary.recovered(out), summary.uv_maps, summary.tiles)
+    correct(scene, summary)
     scene.dppt.report = stored_path(out / "report.html")
     yield summary
     if summary.storage == "packed" or not keeps_files:

@@ -9,13 +9,14 @@ from bpy import props
 
 from ..model.scene import Filter
 from ..model.settings import OPTIONS, SOLVABLE, Settings
+from ..model.shots import MOSAICS, STOKES
 
 _PLAIN = [name for name in OPTIONS if name != "solve"]
 """What to solve is a tick for each thing, as a list of flags would need Shift-clicks."""
 _PATH_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"}
 
 
-class DPPT_PG_filter(bpy.types.PropertyGroup):
+class DPPT_PG_object(bpy.types.PropertyGroup):
     filter: props.EnumProperty(
         name="Filter",
         description="The analyzer of a camera, the polarizer of a light, or what a mesh is made of",
@@ -55,6 +56,32 @@ class DPPT_PG_filter(bpy.types.PropertyGroup):
         default=math.pi / 2,
         subtype="ANGLE",
     )
+    patch: props.BoolProperty(
+        name="Known Albedo",
+        description="The surface here is a grey card or a patch of a colour chart",
+    )
+    patch_albedo: props.FloatVectorProperty(
+        name="Albedo", subtype="COLOR", default=(0.18, 0.18, 0.18), min=0.001, max=1
+    )
+
+
+class DPPT_PG_lens(bpy.types.PropertyGroup):
+    radial: props.FloatVectorProperty(
+        name="Radial", description="OpenCV's k1 to k4", size=4, precision=5
+    )
+    divisor: props.FloatVectorProperty(
+        name="Divisor", description="Of OpenCV's rational model, its k4 to k6", precision=5
+    )
+    tangential: props.FloatVectorProperty(
+        name="Tangential", description="OpenCV's p1 and p2", size=2, precision=5
+    )
+    fisheye: props.BoolProperty(name="Fisheye", description="Distort the angle, not its tangent")
+    image_size: props.IntVectorProperty(
+        name="Image Size", description="Of the photos that it was reconstructed from", size=2, min=0
+    )
+    pixel_aspect: props.FloatProperty(
+        name="Pixel Aspect", description="Of those photos: height over width", default=1, min=0.01
+    )
 
 
 class DPPT_PG_material(bpy.types.PropertyGroup):
@@ -81,19 +108,15 @@ class DPPT_PG_shot(bpy.types.PropertyGroup):
             "Empty: the camera named like the photo, else the only one",
             search=_objects("CAMERA"),
         ),
+        "frame": _text("Frame", "For an animated camera or a turntable. Empty: the current one"),
         "analyzer": _text(
             "Analyzer",
-            "Degrees, cross, parallel, left, right or none. Empty: the camera's filter",
+            "Degrees, cross, parallel, left, right, none, s0 to s3, mosaic or mosaic-color. "
+            "Empty: the camera's filter",
             search=lambda shot, context, text: (
-                "cross",
-                "parallel",
-                "0",
-                "45",
-                "90",
-                "135",
-                "left",
-                "right",
-                "none",
+                *("cross", "parallel", "0", "45", "90", "135", "left", "right", "none"),
+                *STOKES,
+                *MOSAICS,
             ),
             search_options={"SUGGESTION"},
         ),
@@ -106,7 +129,7 @@ class DPPT_PG_shot(bpy.types.PropertyGroup):
         "mask": _text(
             "Mask", "White marks what is used", subtype="FILE_PATH", options=_PATH_OPTIONS
         ),
-        "exposure": _text("Exposure", "Stops above the scene's own radiance"),
+        "exposure": _text("Exposure", "Stops above the scene's radiance. Empty: from the metadata"),
         "use": props.BoolProperty(name="Use", description="Fit to this photo", default=True),
         "select": props.BoolProperty(name="Select", description="Edit this shot with the others"),
     }
@@ -117,7 +140,13 @@ def _setting(name: str) -> Any:
     shared = {"name": option.label, "description": option.help}
     if option.choices:
         items = [
-            (key, key.upper() if key in ("gpu", "cpu", "exr", "png") else key.title(), description)
+            (
+                key,
+                key.upper()
+                if key in ("gpu", "cpu", "exr", "png")
+                else key.title().replace("Srgb", "sRGB").replace("-", " "),
+                description,
+            )
             for key, description in option.choices.items()
         ]
         return props.EnumProperty(items=items, default=default, **shared)
@@ -132,9 +161,24 @@ class DPPT_PG_scene(bpy.types.PropertyGroup):
     __annotations__ = {
         **{name: _setting(name) for name in _PLAIN},
         **{
-            f"solve_{name}": props.BoolProperty(name=name.title(), description=text, default=True)
+            f"solve_{name}": props.BoolProperty(
+                name=name.title(), description=text, default=name in Settings.solve
+            )
             for name, text in SOLVABLE.items()
         },
+        "ambient_gain": props.FloatVectorProperty(
+            name="Ambient Gain",
+            description="Multiplies the world and emissive materials, for DPPT alone",
+            default=(1, 1, 1),
+            min=0,
+        ),
+        "stray_light": props.FloatVectorProperty(
+            name="Stray Light",
+            description="Radiance from all sides besides the world's, for DPPT alone",
+            min=0,
+            precision=4,
+        ),
+        "corrections": _text("Corrections", "What calibration has changed, and what it was before"),
         "shots": props.CollectionProperty(type=DPPT_PG_shot),
         "active_shot": props.IntProperty(name="Shot"),
         "active_material": props.IntProperty(name="Material"),
@@ -149,9 +193,10 @@ class DPPT_PG_scene(bpy.types.PropertyGroup):
     }
 
 
-CLASSES = (DPPT_PG_filter, DPPT_PG_material, DPPT_PG_shot, DPPT_PG_scene)
+CLASSES = (DPPT_PG_object, DPPT_PG_lens, DPPT_PG_material, DPPT_PG_shot, DPPT_PG_scene)
 OWNERS = {
-    bpy.types.Object: DPPT_PG_filter,
+    bpy.types.Object: DPPT_PG_object,
+    bpy.types.Camera: DPPT_PG_lens,
     bpy.types.Material: DPPT_PG_material,
     bpy.types.Scene: DPPT_PG_scene,
 }

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import bpy
 import numpy as np
+from mathutils import Vector
 
-from ..model.scene import Camera, FilterKind, Lamp, Scene
+from ..model.scene import Camera, FilterKind, Lamp, Patch, Scene
 from .cameras import export_camera
 from .lights import export_lamp
 from .poses import world_matrix
@@ -23,6 +24,34 @@ def read_cameras(
         )
         for obj in sorted(cameras, key=lambda obj: obj != scene.camera)
     )
+
+
+def read_lamps(
+    scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, warnings: list[str]
+) -> tuple[Lamp, ...]:
+    """Those that the graph shows, instances included, then the hidden ones."""
+    lamps = [
+        export_lamp(one.object, np.array(one.matrix_world, float), warnings)
+        for one in depsgraph.object_instances
+        if one.show_self and one.object.type == "LIGHT"
+    ]
+    lit = {lamp.name for lamp in lamps}
+    dark = (obj for obj in scene.objects if obj.type == "LIGHT" and obj.name not in lit)
+    hidden = (export_lamp(obj, world_matrix(obj, depsgraph), warnings) for obj in dark)
+    return (*lamps, *(replace(lamp, hidden=True) for lamp in hidden))
+
+
+def read_patches(scene: bpy.types.Scene) -> tuple[Patch, ...]:
+    """An empty stands for its ball, and a card for one that keeps clear of its edges."""
+    found = []
+    for obj in (obj for obj in scene.objects if obj.dppt.patch):
+        centre, radius = obj.matrix_world.translation, 0.4 * sorted(obj.dimensions)[1]
+        if obj.type == "EMPTY":
+            radius = obj.empty_display_size * obj.matrix_world.median_scale
+        else:
+            centre = obj.matrix_world @ Vector(np.mean(obj.bound_box, axis=0))
+        found.append(Patch(obj.name, np.array(centre, float), radius, tuple(obj.dppt.patch_albedo)))
+    return tuple(found)
 
 
 def read_rig(context: bpy.types.Context) -> Scene:

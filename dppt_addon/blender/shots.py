@@ -1,19 +1,22 @@
-"""The shots that are stored in a scene."""
+"""The shots that are stored in a scene, and finding new ones."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import bpy
 
+from ..jobs.console import follow
+from ..jobs.run import Order, Run
 from ..model import matching
-from ..model.shot_list import COLUMNS, Row
+from ..model.shot_list import COLUMNS, Row, read_shot_list
 from .paths import absolute, stored_path
 
 
 def row_of(shot: bpy.types.PropertyGroup, index: int) -> Row:
     cells = {name: getattr(shot, name) for name in COLUMNS}
-    cells |= {name: cells[name].strip() for name in ("analyzer", "light_polarizer", "exposure")}
+    plain = ("frame", "analyzer", "light_polarizer", "exposure")
+    cells |= {name: cells[name].strip() for name in plain}
     cells["photo"] = absolute(cells["photo"])
     cells["mask"] = absolute(cells["mask"]) if cells["mask"] else None
     return Row(f"Shot {index + 1}", **cells)
@@ -29,7 +32,7 @@ def rows_of(scene: bpy.types.Scene) -> list[Row]:
 def add_rows(scene: bpy.types.Scene, rows: Iterable[Row]) -> None:
     for row in rows:
         shot = scene.dppt.shots.add()
-        shot.name = row.photo.name
+        shot.name, shot.use = row.photo.name, row.used
         for name in COLUMNS:
             value = getattr(row, name) or ""
             setattr(shot, name, stored_path(value) if isinstance(value, Path) else value)
@@ -41,18 +44,63 @@ def store_rows(scene: bpy.types.Scene, rows: Iterable[Row]) -> None:
     add_rows(scene, rows)
 
 
-def read_shots(scene: bpy.types.Scene, path: Path) -> list[Row]:
-    """From a shot list or a folder."""
-    return matching.read_shots(path, *_rig(scene))
+@dataclass(frozen=True)
+class Search:
+    """Shots from lists, folders and photos. Some may have to be looked at to be told apart."""
+
+    listed: list[Row]
+    matched: list[Row]
+    studio: matching.Studio
+
+    @classmethod
+    def of(cls, scene: bpy.types.Scene, paths: Sequence[Path]) -> "Search":
+        listed, files = [], []
+        for path in paths:
+            if path.is_dir() and not (path / "shots.csv").is_file():
+                files += matching.photos_in(path)
+            elif path.suffix.casefold() in matching.SUFFIXES and not path.is_dir():
+                files.append(path)
+            else:
+                listed += read_shot_list(path / "shots.csv" if path.is_dir() else path)
+        studio = _studio(scene)
+        return cls(listed, matching.match(files, studio), studio)
+
+    def looking(self) -> Run | None:
+        """The run whose answer `finish` needs, if it needs one."""
+        if not matching.may_alternate(self.matched, self.studio):
+            return None
+        return Run(Order("glare", photos=tuple(str(row.photo) for row in self.matched)))
+
+    def finish(self, answer: dict[str, list[float]] | None) -> tuple[list[Row], list[str]]:
+        """The rows, and an account of those that were matched."""
+        rows = self.matched
+        if answer is not None:
+            rows = matching.alternated(rows, answer["glares"], self.studio)
+        rows, account = matching.completed(rows, self.studio)
+        return self.listed + rows, account if rows else []
+
+    def wait(self) -> tuple[list[Row], list[str]]:
+        run = self.looking()
+        return self.finish(follow(run) if run else None)
 
 
-def match_photos(scene: bpy.types.Scene, files: Iterable[Path]) -> list[Row]:
-    return matching.match(files, *_rig(scene))
-
-
-def _rig(scene: bpy.types.Scene) -> tuple[list[str], str]:
-    """The cameras, and the on-camera flash if there is just one."""
-    lights = [obj for obj in scene.objects if obj.type == "LIGHT" and not obj.hide_render]
-    flashes = [obj.name for obj in lights if obj.parent and obj.parent.type == "CAMERA"]
-    cameras = [obj.name for obj in scene.objects if obj.type == "CAMERA"]
-    return cameras, flashes[0] if len(flashes) == 1 else ""
+def _studio(scene: bpy.types.Scene) -> matching.Studio:
+    lights = [obj for obj in scene.objects if obj.type == "LIGHT"]
+    shining = [obj for obj in lights if not obj.hide_render]
+    flashes = [obj for obj in shining if obj.parent and obj.parent.type == "CAMERA"] or shining
+    cameras = [obj for obj in scene.objects if obj.type == "CAMERA"]
+    moves = any(obj.animation_data for obj in scene.objects) and len(cameras) == 1
+    return matching.Studio(
+        cameras=tuple(obj.name for obj in cameras),
+        flash=flashes[0].name if len(flashes) == 1 else "",
+        lights={obj.name: obj.dppt.filter != "NONE" for obj in lights},
+        backdrops={
+            absolute(backdrop.image.filepath.replace("\\", "/")).name: obj.name
+            for obj in cameras
+            for backdrop in obj.data.background_images
+            if backdrop.image and backdrop.image.filepath
+        },
+        frames=range(scene.frame_start, scene.frame_end + 1, scene.frame_step)
+        if moves
+        else range(0),
+    )

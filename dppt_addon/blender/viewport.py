@@ -7,15 +7,17 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..model.scene import Array
+from ..model.scene import Array, Mesh, tile_key
+from ..model.tiles import tiles_of
 from .meshes import read_mesh
 
 
 @dataclass(eq=False)
-class Patch:
+class Piece:
     """One material's part of one mesh. The arrays have a row for each corner, in object space."""
 
     material: str
+    """Its `Material.key`."""
     positions: Array
     normals: Array
     uvs: Array
@@ -23,9 +25,11 @@ class Patch:
     """Each object that shows it, and where it is relative to that object."""
 
 
-def read_patches(context: bpy.types.Context, uv_maps: Mapping[str, str]) -> list[Patch]:
-    """For the materials that `uv_maps` names."""
-    found: dict[object, list[Patch]] = {}
+def read_pieces(
+    context: bpy.types.Context, uv_maps: Mapping[str, str], tiled: set[str]
+) -> list[Piece]:
+    """For the materials that `uv_maps` names. Those that are `tiled` have one for each tile."""
+    found: dict[object, list[Piece]] = {}
     for instance in context.evaluated_depsgraph_get().object_instances:
         obj = instance.object
         names = [slot.material.name if slot.material else "" for slot in obj.material_slots]
@@ -33,26 +37,32 @@ def read_patches(context: bpy.types.Context, uv_maps: Mapping[str, str]) -> list
             continue
         key = obj.data.as_pointer(), *names
         if key not in found:
-            found[key] = _patches(obj, names, uv_maps)
+            found[key] = _pieces(obj, names, uv_maps, tiled)
         owner = instance.parent if instance.is_instance else obj
-        for patch in found[key]:
+        for piece in found[key]:
             offset = owner.matrix_world.inverted_safe() @ instance.matrix_world
-            patch.places.append((owner.name, offset))
-    return [patch for patches in found.values() for patch in patches]
+            piece.places.append((owner.name, offset))
+    return [piece for pieces in found.values() for piece in pieces]
 
 
-def _patches(obj: bpy.types.Object, names: list[str], uv_maps: Mapping[str, str]) -> list[Patch]:
+def _pieces(
+    obj: bpy.types.Object, names: list[str], uv_maps: Mapping[str, str], tiled: set[str]
+) -> list[Piece]:
     data, found = obj.to_mesh(), []
     if len(data.polygons):
         mesh = read_mesh(data, [uv_maps.get(name, "") for name in names], with_tangents=False)
         for name in set(names) & set(uv_maps):
             own = np.array([other == name for other in names])[mesh.materials]
-            chosen = slice(None) if own.all() else own
-            corners = (
-                mesh.vertices.take(mesh.triangles[chosen], 0),
-                mesh.normals[chosen],
-                mesh.uvs[chosen],
-            )
-            found.append(Patch(name, *(part.reshape(-1, part.shape[-1]) for part in corners)))  # type: ignore[arg-type]
+            tiles = tiles_of(mesh.uvs) if name in tiled else np.zeros(1, int)
+            for tile in np.unique(tiles).tolist():
+                found.append(_piece(tile_key(name, tile), mesh, own & (tiles == tile)))
     obj.to_mesh_clear()
-    return [patch for patch in found if len(patch.positions)]
+    return [piece for piece in found if len(piece.positions)]
+
+
+def _piece(key: str, mesh: Mesh, own: Array) -> Piece:
+    chosen = slice(None) if own.all() else own
+    positions = mesh.vertices.take(mesh.triangles[chosen], 0).reshape(-1, 3)
+    return Piece(
+        key, positions, mesh.normals[chosen].reshape(-1, 3), mesh.uvs[chosen].reshape(-1, 2)
+    )

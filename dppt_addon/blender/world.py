@@ -8,8 +8,8 @@ import bpy
 import numpy as np
 
 from ..model.scene import Array, World
+from .images import Images
 from .nodes import (
-    Images,
     Socket,
     constant,
     has_plain_mapping,

@@ -4,11 +4,12 @@ Only nodes and images that carry this module's mark are ever changed or removed.
 artist's that has to give way moves to a reroute, from where it can be put back.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import bpy
 
+from ..jobs.summary import tile_file
 from ..model.errors import InputError
 from .materials import principled_node
 from .meshes import uv_map_name
@@ -16,24 +17,33 @@ from .nodes import Socket, output_node
 from .paths import stored_path
 
 _MARK = "dppt_role"
-_SOCKETS = {"albedo": "Base Color", "roughness": "Roughness", "normal": "Normal"}
+_SOCKETS = {
+    "albedo": "Base Color",
+    "roughness": "Roughness",
+    "normal": "Normal",
+    "metallic": "Metallic",
+    "specular": "Specular IOR Level",
+}
 
 
 def write_back(
     scene: bpy.types.Scene,
     files: Mapping[str, Mapping[str, Path]],
     uv_maps: Mapping[str, str],
+    tiles: Mapping[str, Sequence[int]] | None = None,
 ) -> None:
     """`files` holds, by material and map, the image to wire in."""
+    tiles = tiles or {}
     materials = {name: bpy.data.materials.get((name, None)) for name in files}
     for name, material in materials.items():
         if material is None:
             raise InputError(f'The material "{name}" is gone. Its maps are in the output folder.')
-        for path in files[name].values():
+        for path in (tile_file(p, n) for p in files[name].values() for n in tiles.get(name, [0])):
             if not path.is_file():
                 raise InputError(f'The map "{path}" is missing. Solve the job again.')
     for name, material in materials.items():
-        _add_nodes(material, files[name], _uv_map(scene, material, uv_maps.get(name, "")))
+        uv_map = _uv_map(scene, material, uv_maps.get(name, ""))
+        _add_nodes(material, files[name], uv_map, tiles.get(name, ()))
         show_maps(material, True)
 
 
@@ -119,7 +129,9 @@ def _node(material: bpy.types.Material, role: str, kind: str, x: float, y: float
     return found
 
 
-def _add_nodes(material: bpy.types.Material, files: Mapping[str, Path], uv_map: str) -> None:
+def _add_nodes(
+    material: bpy.types.Material, files: Mapping[str, Path], uv_map: str, tiles: Sequence[int]
+) -> None:
     if bpy.app.version < (5, 0) and not material.use_nodes:
         material.use_nodes = True
     tree = material.node_tree
@@ -131,7 +143,7 @@ def _add_nodes(material: bpy.types.Material, files: Mapping[str, Path], uv_map: 
     for name, path in files.items():
         y = top - 280 * list(_SOCKETS).index(name)
         texture = _node(material, name, "ShaderNodeTexImage", left - 500, y)
-        _load(texture, path, f"{material.name} {name}")
+        _load(texture, path, f"{material.name} {name}", tiles)
         tree.links.new(coordinates.outputs["UV"], texture.inputs["Vector"])
         if name == "normal":
             normal_map = _node(material, "normal map", "ShaderNodeNormalMap", left - 180, y)
@@ -147,8 +159,14 @@ def _add_nodes(material: bpy.types.Material, files: Mapping[str, Path], uv_map: 
         tree.nodes.remove(unused)
 
 
-def _load(texture: bpy.types.Node, path: Path, name: str) -> None:
-    old, image = texture.image, bpy.data.images.load(str(path))
+def _load(texture: bpy.types.Node, path: Path, name: str, tiles: Sequence[int]) -> None:
+    old, image = texture.image, bpy.data.images.load(str(tile_file(path, min(tiles, default=0))))
+    if tiles:
+        image.source = "TILED"
+        for number in set(tiles) - {tile.number for tile in image.tiles}:
+            image.tiles.new(number)
+        for tile in [tile for tile in image.tiles if tile.number not in tiles]:
+            image.tiles.remove(tile)
     color = "sRGB" if path.suffix == ".png" else "Linear Rec.709"
     image.colorspace_settings.name = color if texture[_MARK] == "albedo" else "Non-Color"
     image.filepath_raw = stored_path(path)

@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 
 from ..blender import example
-from ..blender.nodes import Images
+from ..blender.images import Images
 from ..blender.pipeline import save_copy
 from ..jobs.console import follow
 from ..jobs.summary import Summary
@@ -26,7 +26,11 @@ def demo(arguments: Namespace) -> None:
 
     print("Recovering its maps from those photos, starting from plain grey.")
     arguments.settings.setdefault("seconds", SECONDS)
-    optimize(Namespace(**vars(arguments), scene=scene_file, shots=None, resume=False))
+    optimize(
+        Namespace(
+            **vars(arguments), scene=scene_file, shots=None, colmap=None, patches=None, resume=False
+        )
+    )
     (files,) = Summary.read(out).materials.values()
     print(_score({name: _read(out / file) for name, file in files.items()}))
 

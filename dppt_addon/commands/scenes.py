@@ -1,17 +1,21 @@
 """The commands that start from a .blend file."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 import bpy
+import numpy as np
 
 from ..blender.pipeline import make_job, open_file, save_copy, take_result
 from ..blender.properties import settings_of
-from ..blender.shots import read_shots, rows_of, store_rows
+from ..blender.reconstruction import import_colmap
+from ..blender.shots import Search, rows_of, store_rows
 from ..jobs.console import follow
 from ..jobs.folder import job_folder, load_job, save_job, solved_mark, with_own_photos
 from ..jobs.run import Order, Run, prepare_output
-from ..model.errors import InputError
+from ..model.errors import InputError, suggestion
 from ..model.job import Job
+from ..model.shot_list import Row
 
 _FREE_ON_RESUME = ("seconds", "device")
 
@@ -25,7 +29,8 @@ def optimize(arguments: Namespace) -> None:
         _resume(arguments)
     else:
         follow(Run(Order("solve", str(out), str(folder), arguments.began), _job(arguments)))
-    take_result(bpy.context.scene, out)
+    for finding in take_result(bpy.context.scene, out).findings:
+        print(finding)
     save_copy(result)
     print(f"Scene: {result}\nReport: {out / 'report.html'}")
 
@@ -50,19 +55,47 @@ def export(arguments: Namespace) -> None:
 
 
 def _job(arguments: Namespace, needs_photos: bool = True) -> Job:
+    rows, unmatched = _open(arguments)
+    settings = settings_of(bpy.context.scene, **arguments.settings)
+    job = make_job(bpy.context, rows, settings, needs_photos)
+    prepare_output(arguments.out)
+    return replace(job, scene=replace(job.scene, warnings=(*unmatched, *job.scene.warnings)))
+
+
+def _open(arguments: Namespace) -> tuple[list[Row], list[str]]:
+    """With the cameras, patches and shots that the options add. Also what was not matched."""
     open_file(arguments.scene)
     scene = bpy.context.scene
-    rows = read_shots(scene, arguments.shots) if arguments.shots else rows_of(scene)
-    job = make_job(bpy.context, rows, settings_of(scene, **arguments.settings), needs_photos)
-    if arguments.shots:
-        store_rows(scene, rows)
-    prepare_output(arguments.out)
-    return job
+    if arguments.colmap:
+        print(import_colmap(bpy.context, arguments.colmap))
+    for text in getattr(arguments, "patches", None) or ():
+        _mark_patch(scene, text)
+    if not arguments.shots:
+        return rows_of(scene), []
+    rows, account = Search.of(scene, [arguments.shots]).wait()
+    store_rows(scene, rows)
+    for line in account[:1]:
+        print(line)
+    return rows, account[1:]
+
+
+def _mark_patch(scene: bpy.types.Scene, text: str) -> None:
+    name, _, numbers = text.rpartition("=")
+    try:
+        albedo = np.broadcast_to(np.array(numbers.split(","), float), 3)
+    except ValueError:
+        albedo = np.zeros(3)
+    if not name or not ((albedo > 0) & (albedo <= 1)).all():
+        raise InputError(f'Give "--patch {text}" as an object and its linear albedo: Card=0.18.')
+    if name not in scene.objects:
+        hint = suggestion(name, scene.objects.keys())
+        raise InputError(f'The scene has no object "{name}" to be a patch. {hint}')
+    scene.objects[name].dppt.patch, scene.objects[name].dppt.patch_albedo = True, albedo
 
 
 def _resume(arguments: Namespace) -> None:
     """Solve the folder's job, unless that has been done."""
-    open_file(arguments.scene)
+    _open(arguments)
     folder = job_folder(arguments.out)
     saved = load_job(folder).settings
     for name, value in arguments.settings.items():

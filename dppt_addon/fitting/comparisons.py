@@ -10,13 +10,14 @@ from .problem import Problem
 
 
 def compare(
-    problem: Problem, thumbnails: list[Thumbnails], maps: mi.Float, gain: float, paths: int
+    problem: Problem, thumbnails: list[Thumbnails], maps: mi.Float, paths: int
 ) -> tuple[Comparison, ...]:
     imager, found = Imager(problem.stage, maps, problem.job.settings.seed), []
     for own in thumbnails:
         frame = Frame(own.view, problem.views[own.view], own.span)
-        stokes = imager.stokes(frame, paths) * gain
-        for shot, photo in zip(frame.view.shots, own.photos, strict=False):
-            render = analyzed(frame.analyzer(problem.job.shots[shot]), stokes)
-            found.append(Comparison(shot, photo.values, render, photo.used))
+        stokes = imager.stokes(frame, paths)
+        for index, photo in own.layers:
+            shot = problem.job.shots[index]
+            render = analyzed(frame.analyzer(shot, photo.turn), stokes) * shot.gain
+            found.append(Comparison(index, photo.values, render, photo.used))
     return tuple(found)

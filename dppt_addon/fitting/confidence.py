@@ -20,11 +20,16 @@ PROBES, MOST_PASSES = 64, 32
 """Pixels that each texel's information is to be a mean over, and the most passes for that."""
 
 
-def information(objective: Objective, prior: Prior, step: Step, deadline: Deadline) -> Blocks:
+def information(
+    objective: Objective, prior: Prior, values: Vector, step: Step | None, deadline: Deadline
+) -> Blocks:
     """The curvature of the photos' negative log-likelihood."""
-    pixels = sum(dr.width(batch.pixels) for batch in objective.observations.batches)
+    maps = objective.maps(values)
+    if step is None:
+        return _pooled(objective.curvature(maps), prior).over(objective.loss.scatter[0] ** 2)
+    pixels = sum(dr.width(batch.pixels) for batch in objective.batches.each)
     seen = step.curvature.seen_count()
-    wanted, maps = min(math.ceil(PROBES * seen / pixels), MOST_PASSES), objective.maps(step.values)
+    wanted = min(math.ceil(PROBES * seen / pixels), MOST_PASSES)
     total, passes = objective.curvature(maps, denoised=True), 1
     while passes < wanted and not deadline.passed:
         total, passes = total + objective.curvature(maps, denoised=True), passes + 1
@@ -61,6 +66,6 @@ def confidence_maps(unknowns: Unknowns, information: Blocks, sharpness: mi.Float
     """A column for each of the three maps. One that is not solved gets 0."""
     each = download_columns([part * sharpness for part in confidence(unknowns, information)])
     found = np.zeros((len(each), len(MAPS)), np.float32)
-    for name, part in unknowns.parts.items():
-        found[:, MAPS.index(name)] = each[:, part].mean(axis=1)
+    for name in set(MAPS) & set(unknowns.maps):
+        found[:, MAPS.index(name)] = each[:, unknowns.parts[name]].mean(axis=1)
     return found

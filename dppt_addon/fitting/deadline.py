@@ -10,9 +10,14 @@ class Deadline:
     at: float = math.inf
     """Seconds since the epoch. Another thread may bring it forward."""
 
+    within: "Deadline | None" = None
+
+    def part(self, share: float) -> "Deadline":
+        return Deadline(time.time() + share * self.left, self)
+
     @property
     def left(self) -> float:
-        return self.at - time.time()
+        return min(self.at - time.time(), self.within.left if self.within else math.inf)
 
     @property
     def passed(self) -> bool:

@@ -3,6 +3,9 @@
 import numpy as np
 
 from ..model.scene import Array
+from ..tracing.maps import Atlas
+from ..tracing.transfer import download_columns, upload_columns
+from .blocks import Vector
 
 
 def fill(values: Array, trust: Array) -> Array:
@@ -36,3 +39,11 @@ def _doubled(image: Array) -> Array:
         pairs = np.stack([3 * image + framed[:-2], 3 * image + framed[2:]], axis=1) / 4
         image = pairs.reshape(-1, *image.shape[1:]).swapaxes(0, 1)
     return image
+
+
+def filled(atlas: Atlas, values: Vector, trust: Array) -> Vector:
+    """`fill` for each material. `trust` has a row for each texel."""
+    table, trusted = download_columns(values), atlas.squares(trust)
+    for name, square in atlas.squares(table).items():
+        square[:] = fill(square, trusted[name])
+    return upload_columns(table)

@@ -1,168 +1,100 @@
-"""A fast first estimate: each texel on its own, by Levenberg-Marquardt on direct light.
+"""A fast first estimate: descents from several starts, among which each neighbourhood votes.
 
-Each path is charged wholly to its nearest texel, which blurs edges. All other light is taken
-from one render of the starting maps, and only follows the texel's albedo. DPPT mends both.
+Beside a highlight, a glossy and a matte surface can be equally bright, and descent does not get
+from one to the other. Nor does it get from black plastic to metal.
 """
 
 from dataclasses import dataclass, replace
 
 import drjit as dr
 import mitsuba as mi
+import numpy as np
 
-from ..optics.stokes import Stokes, add, scale
-from ..tracing.paths import scatter_beams, trace
-from ..tracing.pixels import Samples
-from ..tracing.sampling import Sampling
-from ..tracing.stage import Stage
-from ..tracing.table import PACKET
-from .blocks import Blocks, Vector, columns, packet, padded, triangle
+from ..model.settings import MAPS
+from ..tracing.maps import CHANNELS, Atlas
+from ..tracing.transfer import download_columns
+from .blocks import Vector
+from .confidence import confidence
 from .deadline import Deadline
+from .descent import Descent, Estimate
+from .filling import filled
 from .objective import Objective
-from .observations import Batch
 from .prior import Prior
 from .unknowns import Unknowns
 
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 8
 MATTE, GLOSSY = 0.65, 0.22
-PATHS = 2
-MISFIT = 0.1
-"""The relative residual that these approximations leave."""
-_NUDGE = 1e-3
+METAL = {"albedo": 0.7, "roughness": 0.4}
+DARKEST_METAL = 0.25
+"""Anything darker is taken for plastic under a light that is stronger than was thought."""
+CLEAR_VOTE = 1.5
 
 
-@dataclass
-class Estimate:
-    values: Vector
-    cost: mi.Float
-    gradient: Vector
-    curvature: Blocks
-    damping: mi.Float
+@dataclass(frozen=True, eq=False)
+class FirstEstimate:
+    maps: mi.Float
+    metal_share: float
+    """Of the seen texels, those that are clearly metal, if that was tried."""
 
 
-def estimate(objective: Objective, prior: Prior, deadline: Deadline) -> Estimate:
-    """The objective must remember a render of the starting maps.
+def first_estimate(
+    objective: Objective, atlas: Atlas, deadline: Deadline, try_metal: bool = False
+) -> FirstEstimate:
+    """Leaves the objective remembering a render of it.
 
-    Beside a highlight, a glossy and a matte surface can be equally bright, and descent does not
-    get from one to the other. So both are tried, and each neighbourhood votes.
+    Metal is tried if it is asked for, and kept only if the stage reads a metallic map.
     """
-    unknowns = objective.unknowns
-    samplings = [objective.sampling(PATHS) for _ in objective.remembered]
-    if "roughness" not in unknowns.maps:
-        return _descend(objective, samplings, unknowns.start(), deadline)
+    stored, keeps_metal = objective.unknowns.stored, "metallic" in objective.stage.materials.solved
+    unknowns = replace(
+        objective.unknowns, maps=tuple(m for m in objective.unknowns.maps if m in MAPS)
+    )
+    objective.restart(stored)
+    if not unknowns.maps:
+        return FirstEstimate(stored, 0)
+    own_loss, descent, prior = objective.loss, Descent(objective, deadline), Prior.build(atlas, [])
+    best, share = _plastic(descent, unknowns, prior, False if keeps_metal else None), 0.0
+    texel = unknowns.channels(stored)
+    if keeps_metal or try_metal:
+        metal = descent.run(unknowns, _with(unknowns, unknowns.start(), **METAL), metal=True)
+        is_metal, share = _metal_votes(unknowns, atlas, prior, best, metal)
+    if keeps_metal:
+        best = dr.select(is_metal, metal, best)
+        texel[CHANNELS["metallic"]] = [dr.select(is_metal, 1.0, 0.0)]
+    trust = (2 * download_columns(confidence(unknowns, best.curvature))).clip(0, 1)
+    maps = unknowns.packed(unknowns.to_texel(filled(atlas, best.values, trust), texel))
+    objective.restart(maps)
+    if objective.loss.scatter[0] > own_loss.scatter[0]:  # The scene has good maps already.
+        objective.restart(maps := stored)
+    return FirstEstimate(maps, share)
 
-    def with_roughness(values: Vector, roughness: float) -> Vector:
-        values = list(values)
-        values[unknowns.parts["roughness"]] = [dr.opaque(mi.Float, roughness, len(unknowns.texels))]
-        return values
 
-    matte = _descend(objective, samplings, with_roughness(unknowns.start(), MATTE), deadline)
-    if deadline.passed:
+def _plastic(descent: Descent, unknowns: Unknowns, prior: Prior, metal: bool | None) -> Estimate:
+    matte = descent.run(unknowns, _with(unknowns, unknowns.start(), roughness=MATTE), metal)
+    if "roughness" not in unknowns.maps or descent.deadline.passed:
         return matte
-    glossy = _descend(objective, samplings, with_roughness(matte.values, GLOSSY), deadline)
+    glossy = descent.run(unknowns, _with(unknowns, matte.values, roughness=GLOSSY), metal)
     (votes,) = prior.smoothed([dr.asinh(matte.cost - glossy.cost)], passes=6)
     chosen: Estimate = dr.select(votes > 0, glossy, matte)
     return chosen
 
 
-def _descend(
-    objective: Objective, samplings: list[Sampling], trial: Vector, deadline: Deadline
-) -> Estimate:
-    """The same paths serve every round, so that their costs can be compared."""
-    unknowns, size, best = objective.unknowns, len(trial), None
-    stage, dark = replace(objective.stage, depth=2), objective.loss.dark
-    work = list(zip(objective.observations.batches, objective.remembered, samplings, strict=True))
-    for number in range(1, MOST_ROUNDS + 1):
-        sums = dr.zeros(mi.Float, len(unknowns.texels) * padded(1 + size + triangle(size)))
-        for batch, light, sampling in work:
-            objective.frozen(
-                _accumulate, stage, unknowns, trial, batch, light, dark, sampling, sums
-            )
-        best, trial = _advance(unknowns, best, trial, sums)
-        dr.eval(best, trial)
-        dr.sync_thread()
-        if number >= FEWEST_ROUNDS and deadline.passed:
-            break
-    assert best is not None
-    return best
+def _metal_votes(
+    unknowns: Unknowns, atlas: Atlas, prior: Prior, plastic: Estimate, metal: Estimate
+) -> tuple[mi.Bool, float]:
+    """Where no photo has a highlight, metal is just black, and goes with its surroundings."""
+    votes = dr.asinh(plastic.cost - metal.cost)
+    if "albedo" in unknowns.maps:
+        brightest = dr.max(mi.Color3f(metal.values[unknowns.parts["albedo"]]))
+        votes = dr.select(brightest < DARKEST_METAL, -dr.abs(votes), votes)
+    (near,), (wide,) = (prior.smoothed([votes], passes) for passes in (1, 8))
+    clear = download_columns([wide > CLEAR_VOTE]).sum() / max(plastic.curvature.seen_count(), 1)
+    trust = np.square(download_columns([near]) / CLEAR_VOTE).clip(0, 1)
+    (spread,) = filled(atlas, [near], trust)
+    return spread > 0, float(clear)
 
 
-def _accumulate(
-    stage: Stage,
-    unknowns: Unknowns,
-    trial: Vector,
-    batch: Batch,
-    start_light: Stokes,
-    dark: mi.Float,
-    sampling: Sampling,
-    sums: mi.Float,
-) -> None:
-    """Add each path's cost, gradient and curvature to its texel."""
-    samples = Samples.of(stage, batch.pixels, sampling)
-    path = trace(stage, unknowns.stored, samples.view, samples.sight, samples.random)
-    vertex = path.vertices.read(mi.UInt32(0))
-    point = stage.geometry.point(vertex.hit, path.length > 0)
-    footprint = stage.materials.footprint(point, path.length > 0)
-    texel = footprint.nearest()
-    start = columns(unknowns.stored, PACKET, texel)
-
-    def direct(channels: Vector) -> tuple[Stokes, mi.Color3f]:
-        surface = stage.materials.surface(point, path.outgoing, channels, mi.Bool(True))
-        light = scatter_beams(surface, path.outgoing, vertex.beams, stage.components)
-        light = replace(path.first, emitted=None).carry(light)
-        return samples.sight.to_image(light), surface.albedo + 0.05
-
-    start_direct, start_albedo = direct(start)
-    total = [dr.gather(mi.Color3f, part, samples.pixel) for part in start_light]
-    rest = add(total, scale(start_direct, -1))
-
-    def model(values: Vector) -> Stokes:
-        light, albedo = direct(unknowns.to_texel(values, start))
-        return add(light, scale(rest, albedo / start_albedo))
-
-    values = [dr.gather(mi.Float, value, texel) for value in trial]
-    here = model(values)
-    nudged = [model([v + _NUDGE * (v is moved) for v in values]) for moved in values]
-    found = [mi.Float(0)] * (1 + len(values) + triangle(len(values)))
-    for whole in batch.readings:
-        reading = dr.gather(type(whole), whole, samples.pixel)
-        predicted = reading.of(here)
-        unit = dr.rcp((dr.maximum(reading.value, 0) + dark) * MISFIT)
-        unit = dr.select(reading.used & ~(reading.clipped & (predicted > reading.value)), unit, 0)
-        residual = (predicted - reading.value) * unit
-        slopes = [(reading.of(light) - predicted) * unit / _NUDGE for light in nudged]
-        weight = dr.rcp(1 + residual * residual)
-        terms = [
-            dr.log(1 + residual * residual) / 2,
-            *(slope * residual * weight for slope in slopes),
-            *Blocks.outer(slopes).times(weight).entries,
-        ]
-        found = [before + dr.sum(term) for before, term in zip(found, terms, strict=True)]
-    dr.scatter_add(sums, packet(found), texel, footprint.valid & dr.isfinite(sum(found)))
-
-
-def _advance(
-    unknowns: Unknowns, best: Estimate | None, trial: Vector, sums: mi.Float
-) -> tuple[Estimate, Vector]:
-    """Keep the trial where it is better, and make the next one."""
-    kinds, size = unknowns.kinds, len(trial)
-    cost, *rest = (x / PATHS for x in columns(sums, 1 + size + triangle(size), unknowns.texels))
-    pull = [kind.spread**-2 for kind in kinds]
-    offsets = [value - start for value, start in zip(trial, unknowns.start(), strict=True)]
-    tried = Estimate(
-        values=trial,
-        cost=cost + sum(p * x * x for p, x in zip(pull, offsets, strict=True)) / 2,
-        gradient=[g + p * x for g, p, x in zip(rest, pull, offsets, strict=False)],
-        curvature=Blocks.from_entries(rest[size:], size),
-        damping=mi.Float(0.1) if best is None else best.damping / 4,
-    )
-    if best is not None:
-        tried = dr.select(tried.cost < best.cost, tried, replace(best, damping=best.damping * 8))
-    damping = [
-        p + (p + d) * tried.damping for p, d in zip(pull, tried.curvature.diagonal, strict=True)
-    ]
-    step = tried.curvature.plus_diagonal(damping).factored(pull).solve(tried.gradient)
-    moved = [
-        value - dr.clip(change, -2 * kind.stride, 2 * kind.stride)
-        for value, change, kind in zip(tried.values, step, kinds, strict=True)
-    ]
-    return tried, unknowns.clipped(moved)
+def _with(unknowns: Unknowns, values: Vector, **constants: float) -> Vector:
+    values = list(values)
+    for name in set(constants) & set(unknowns.maps):
+        everywhere = dr.opaque(mi.Float, constants[name], len(unknowns.texels))
+        values[unknowns.parts[name]] = [everywhere] * len(values[unknowns.parts[name]])
+    return values

@@ -6,9 +6,6 @@ Monte Carlo noise because its three factors never share a random number:
 - the weights come from earlier steps' renders,
 - the residual from a render of its own,
 - the derivative from the paths that DPPT replays.
-
-The weights make residuals relative to the pixel's brightness, fade outliers as a Student's t
-distribution does, and drop a clipped pixel once the render is at least as bright.
 """
 
 import math
@@ -19,16 +16,18 @@ from itertools import count
 
 import drjit as dr
 import mitsuba as mi
+import numpy as np
 
 from ..optics.stokes import Stokes, add, scale, unpolarized
 from ..tracing.freezer import Freezer
-from ..tracing.maps import blank
 from ..tracing.pixels import backpropagate, render
 from ..tracing.replay import Sensitivity
 from ..tracing.sampling import Random, Sampling
 from ..tracing.stage import Stage
+from ..tracing.transfer import upload
+from .batches import Batch, Batches
 from .blocks import Blocks, Vector, columns, packet, padded, triangle
-from .observations import Batch, Observations, Reading
+from .loss import Loss, shot_weights
 from .unknowns import Unknowns
 
 RESIDUAL_PATHS, GRADIENT_PATHS = 8, 2
@@ -39,38 +38,10 @@ MOST_NOISE, MOST_REPEATS = 0.05, 16
 Noise in the residual multiplies noise in the derivative, so in noisy light few careful steps
 get further than many quick ones.
 """
-DARK = 0.5
-"""Of the mean brightness. Below it, errors count as absolute rather than relative."""
-OUTLIER = 10.0
-"""A residual of this many times the usual scatter has half of the weight."""
 NOISE_REMOVED = 0.9
 """From a denoised curvature. The rest keeps a noisy estimate positive definite."""
 MEMORY = 0.5
 """The share of the remembered render that each step keeps."""
-
-
-@dataclass
-class Loss:
-    dark: mi.Float
-    scatter: mi.Float
-    """The usual relative residual, the remembered render's noise included."""
-
-    def unit(self, reading: Reading, remembered: Stokes) -> mi.Color3f:
-        """What makes a residual relative. 0 for a value that says nothing."""
-        expected = reading.of(remembered)
-        counts = reading.used & ~(reading.clipped & (expected > reading.value))
-        return dr.select(counts, dr.rcp(dr.maximum(expected, 0) + self.dark), 0)
-
-    def residual(self, reading: Reading, remembered: Stokes, light: Stokes) -> mi.Color3f:
-        return (reading.of(light) - reading.value) * self.unit(reading, remembered)
-
-    def trust(self, reading: Reading, remembered: Stokes) -> mi.Color3f:
-        """Near 1 for a usual residual, and near 0 for an outlier."""
-        excess = self.residual(reading, remembered, remembered) / (OUTLIER * self.scatter)
-        return dr.rcp(1 + excess * excess)
-
-    def weight(self, reading: Reading, remembered: Stokes) -> mi.Color3f:
-        return dr.square(self.unit(reading, remembered)) * self.trust(reading, remembered)
 
 
 @dataclass(frozen=True)
@@ -81,13 +52,11 @@ class Evaluation:
 
 
 class Objective:
-    def __init__(
-        self, stage: Stage, unknowns: Unknowns, observations: Observations, seed: int
-    ) -> None:
-        self.stage, self.unknowns, self.observations = stage, unknowns, observations
-        self.loss = Loss(
-            dr.opaque(mi.Float, DARK * observations.brightness), dr.opaque(mi.Float, 1)
-        )
+    def __init__(self, stage: Stage, unknowns: Unknowns, batches: Batches, seed: int) -> None:
+        self.stage, self.unknowns, self.batches = stage, unknowns, batches
+        self.loss = Loss.of(batches)
+        self.misfits = np.zeros(batches.shots)
+        """Each shot's mean relative residual."""
         self.remembered: list[Stokes] = []
         self.residual_paths, self.repeats = RESIDUAL_PATHS, 1
         self.frozen = Freezer()
@@ -99,24 +68,21 @@ class Objective:
     def maps(self, values: Vector) -> mi.Float:
         return self.frozen(Unknowns.to_maps, self.unknowns, values)
 
-    def darken(self, gain: float) -> None:
-        """Divide the photos by `gain`."""
-        factor = dr.opaque(mi.Float, 1 / gain)
-        for batch in self.observations.batches:
-            batch.pixels.ceiling = factor * batch.pixels.ceiling
-            for reading in batch.readings:
-                reading.value = reading.value * factor
-        self.loss = Loss(self.loss.dark * factor, self.loss.scatter)
+    def relight(self, stage: Stage, batches: Batches) -> None:
+        """Take other lights and readings of the same pixels. A `restart` must follow."""
+        self.stage, self.batches, self.loss = stage, batches, Loss.of(batches)
 
     def restart(self, maps: mi.Float) -> None:
         """Remember a render of these maps, and forget all earlier ones."""
-        self.remembered = [self.render(maps, batch) for batch in self.observations.batches]
+        self.remembered = [self.render(maps, batch) for batch in self.batches.each]
         for _ in range(4):
-            total = sum(self.frozen(_scatter, self.loss, *pair) for pair in self._pairs())
-            self._set_scatter(total)
+            sizes = self._blank_sizes()
+            for pair in self._pairs():
+                self.frozen(_add_sizes, self.loss, *pair, sizes)
+            self._reweigh(sizes)
 
     def evaluate(self, maps: mi.Float) -> Evaluation:
-        gradient, sums = blank(len(self.unknowns.texels)), mi.Vector2f(0)
+        gradient, sums, sizes = self.unknowns.blank(), mi.Float(0), self._blank_sizes()
         for index, (batch, remembered) in enumerate(self._pairs()):
             light = self.render(maps, batch)
             adjoint = self.frozen(_adjoint, self.loss, batch, remembered, light)
@@ -124,10 +90,10 @@ class Objective:
                 self._backpropagate(maps, batch, GRADIENT_PATHS, adjoint, gradient)[0]
                 for _ in range(self.repeats)
             )
-            review = self.frozen(_review, self.loss, batch, remembered, light, other)
+            review = self.frozen(_review, self.loss, batch, remembered, light, other, sizes)
             self.remembered[index], sums = review[0], sums + review[1]
-        self._set_scatter(sums.y)
-        variance = float(sums.x[0]) / self.observations.count
+        self._reweigh(sizes)
+        variance = float(sums[0]) / self.batches.count
         share = dr.opaque(mi.Float, 1 / self.repeats)
         found = self.frozen(_chain, self.unknowns, maps, gradient, share)
         return Evaluation(found, variance)
@@ -140,7 +106,10 @@ class Objective:
         is harmless in a step but would overstate confidence; `denoised` takes most of it out.
         """
         size, texels = len(self.unknowns.kinds), self.unknowns.texels
-        sums, unused = dr.zeros(mi.Float, len(texels) * padded(triangle(size))), blank(len(texels))
+        sums, unused = (
+            dr.zeros(mi.Float, len(texels) * padded(triangle(size))),
+            self.unknowns.blank(),
+        )
         paths = min(max(self.repeats, 4 if denoised else 1), RESIDUAL_PATHS)
         for batch, remembered in self._pairs():
             probe = self.frozen(_probe, self.loss, batch, remembered, self.sampling(1).seed)
@@ -150,7 +119,7 @@ class Objective:
 
     def match_noise(self) -> None:
         """Choose the paths for each step by the relative variance of one render."""
-        total, batches = 0.0, self.observations.batches
+        total, batches = 0.0, self.batches.each
         for batch in (sampled := batches[:: len(batches) // 4 + 1]):
             first, second = (self.render(self.unknowns.stored, batch)[0] for _ in range(2))
             relative = (first - second) / (first + second + 4 * self.loss.dark)
@@ -164,7 +133,7 @@ class Objective:
         )
 
     def _pairs(self) -> Iterator[tuple[Batch, Stokes]]:
-        return zip(self.observations.batches, self.remembered, strict=True)
+        return zip(self.batches.each, self.remembered, strict=True)
 
     def _backpropagate(
         self, maps: mi.Float, batch: Batch, paths: int, adjoint: Stokes, gradient: mi.Float
@@ -174,9 +143,14 @@ class Objective:
             backpropagate, self.stage, maps, batch.pixels, sampling, adjoint, gradient
         )
 
-    def _set_scatter(self, total: mi.Float) -> None:
-        scatter = max(float(total[0]) / self.observations.count, 1e-3)
-        self.loss = Loss(self.loss.dark, dr.opaque(mi.Float, scatter))
+    def _blank_sizes(self) -> mi.Float:
+        return dr.zeros(mi.Float, 4 * (self.batches.shots + 1))
+
+    def _reweigh(self, sizes: mi.Float) -> None:
+        typical, total, counts, _ = np.array(sizes).reshape(-1, 4).T
+        scatter = dr.opaque(mi.Float, max(float(typical.sum() / counts.sum()), 1e-3))
+        self.misfits = np.where(counts > 0, total / counts.clip(1), np.nan)
+        self.loss = Loss(self.loss.dark, scatter, upload(shot_weights(self.misfits)))
 
 
 def _mean(renders: Iterable[Stokes]) -> Stokes:
@@ -192,12 +166,16 @@ def _rows(batch: Batch, factors: list[mi.Color3f]) -> Stokes:
     """The sum of each reading's analyzer times its factor."""
     total = unpolarized(mi.Color3f(0), len(batch.readings[0].analyzer))
     for reading, factor in zip(batch.readings, factors, strict=True):
-        total = add(total, [factor * entry for entry in reading.analyzer])
+        total = add(total, reading.row(factor))
     return total
 
 
 def _adjoint(loss: Loss, batch: Batch, remembered: Stokes, light: Stokes) -> Stokes:
-    factors = [loss.weight(r, remembered) * (r.of(light) - r.value) for r in batch.readings]
+    factors = []
+    for reading in batch.readings:
+        root = dr.sqrt(loss.weight(reading, remembered))
+        residual = root * (reading.of(light) - reading.value)
+        factors.append(root * reading.discounted(reading.discounted(residual)))
     return _rows(batch, factors)
 
 
@@ -205,19 +183,31 @@ def _probe(loss: Loss, batch: Batch, remembered: Stokes, seed: mi.UInt32) -> Sto
     random = Random.seeded(seed, dr.arange(mi.UInt32, dr.width(batch.pixels)))
     signs = [mi.Color3f([random.one() - 0.5 for _ in range(3)]) for _ in batch.readings]
     sizes = [dr.sqrt(loss.weight(reading, remembered)) for reading in batch.readings]
-    return _rows(batch, [dr.mulsign(*pair) for pair in zip(sizes, signs, strict=True)])
+    return _rows(
+        batch,
+        [
+            size * r.discounted(dr.sign(sign))
+            for size, r, sign in zip(sizes, batch.readings, signs, strict=True)
+        ],
+    )
 
 
-def _scatter(loss: Loss, batch: Batch, remembered: Stokes) -> mi.Float:
-    """Summed. Repeating this finds a normal distribution's deviation, among up to 30% outliers."""
-    sizes = (dr.abs(loss.residual(reading, remembered, remembered)) for reading in batch.readings)
-    return 1.27 * dr.sum(dr.sum(sum(dr.minimum(size, 2.5 * loss.scatter) for size in sizes)))
+def _add_sizes(loss: Loss, batch: Batch, remembered: Stokes, sizes: mi.Float) -> None:
+    """For each shot, the sums for the scatter and for the misfit, and the count of its values.
+
+    Repeating the first finds a normal distribution's deviation, among up to 30% outliers.
+    """
+    for reading in batch.readings:
+        size = dr.abs(loss.residual(reading, remembered, remembered))
+        terms = (1.27 * dr.minimum(size, 2.5 * loss.scatter), dr.minimum(size, 0.5))
+        numbers = [*map(dr.sum, terms), dr.sum(dr.select(reading.used, 1.0, 0.0)), mi.Float(0)]
+        dr.scatter_add(sizes, mi.ArrayXf(numbers), reading.shot)
 
 
 def _review(
-    loss: Loss, batch: Batch, remembered: Stokes, light: Stokes, other: Stokes
-) -> tuple[Stokes, mi.Vector2f]:
-    """The render to remember, and the sums for the variance and the scatter.
+    loss: Loss, batch: Batch, remembered: Stokes, light: Stokes, other: Stokes, sizes: mi.Float
+) -> tuple[Stokes, mi.Float]:
+    """The render to remember, and the sum for the variance.
 
     The noise of two independent renders cancels in the product of their residuals.
     """
@@ -228,7 +218,8 @@ def _review(
         for reading in batch.readings
     )
     updated = add(scale(remembered, MEMORY), scale(light, 1 - MEMORY))
-    return updated, mi.Vector2f(dr.sum(dr.sum(products)), _scatter(loss, batch, updated))
+    _add_sizes(loss, batch, updated, sizes)
+    return updated, dr.sum(dr.sum(products))
 
 
 def _chain(unknowns: Unknowns, maps: mi.Float, gradient: mi.Float, share: mi.Float) -> Vector:

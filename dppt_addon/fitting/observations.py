@@ -1,59 +1,57 @@
-"""The photos' useful pixels, on the device, in batches of one shape."""
+"""The photos' useful pixels, gathered from their files."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import repeat
+from dataclasses import dataclass, replace
 
-import mitsuba as mi
 import numpy as np
 
-from ..model.analyzer import analyzer_rows
+from ..model.analyzer import ray_slopes
 from ..model.errors import InputError
 from ..model.job import Job
 from ..model.result import Progress
 from ..model.scene import Array, Material
-from ..model.shots import Photo
-from ..optics.stokes import Stokes, measure
+from ..model.shots import Photo, Shot
 from ..photos.measurements import read_photo, reduced
-from ..tracing.pixels import LANES
+from ..photos.mosaics import whole_cells
 from ..tracing.stage import Stage
-from ..tracing.transfer import upload, upload_columns
-from ..tracing.views import Pixels, View
+from ..tracing.views import View
 from .survey import NOTHING, Plan, look
 
-BATCH = LANES // 8
-"""Pixels."""
 READERS = 2
 """Photos that are decoded at once. Each can take a gigabyte."""
 THUMBNAIL_VIEWS, THUMBNAIL_SHOTS, THUMBNAIL_SIDE = 6, 4, 320
-FIREFLY = 200
-"""No path counts as more than this many times its pixel's brightness in the photos.
-
-A point light in a mirror makes paths so rare and bright that no number of steps averages them.
-"""
+Layer = tuple[int, Photo]
+"""A shot's index, and its photo or one of those that its mosaic has become."""
 
 
-@dataclass
-class Reading:
-    """One photo's value for each pixel of a batch."""
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """A row for each pixel. From `shot` on, also a column for each photo of the pixel's view.
 
-    analyzer: list[mi.Float]
-    value: mi.Color3f
-    clipped: mi.Array3b
-    used: mi.Bool
+    Views with fewer photos than others have unused columns.
+    """
 
-    def of(self, light: Stokes) -> mi.Color3f:
-        """What this photo would hold if the pixels had this light."""
-        return measure(self.analyzer, light)
+    view: Array
+    corner: Array
+    span: Array
+    slope: Array
+    shot: Array
+    turn: Array
+    grey: Array
+    """Whether it is the luminance of colours that other photos show."""
+    halved: Array
+    value: Array
+    """In the file's units."""
+    clipped: Array
+    used: Array
 
+    def __len__(self) -> int:
+        return len(self.view)
 
-@dataclass
-class Batch:
-    pixels: Pixels
-    readings: list[Reading]
-    """The photos of a pixel's view. Views with fewer than others have unused ones."""
+    def __getitem__(self, rows: Array) -> "Observations":
+        return Observations(**{name: column[rows] for name, column in vars(self).items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,60 +60,100 @@ class Thumbnails:
 
     view: int
     span: int
-    photos: list[Photo]
-
-
-@dataclass(frozen=True, eq=False)
-class Observations:
-    batches: list[Batch]
-    brightness: float
-    """The mean value."""
-    count: int
-    """Of values, each colour channel being one."""
-    thumbnails: list[Thumbnails]
+    layers: list[Layer]
 
 
 def observe(
-    job: Job, stage: Stage, views: Sequence[View], plan: Plan, tell: Callable[[Progress], None]
-) -> Observations:
-    telling = np.array([_tells(material, plan) for material in job.scene.materials])
-    slots, parts, thumbnails = max(len(view.shots) for view in views), [], []
-    in_report = np.linspace(0, len(views) - 1, THUMBNAIL_VIEWS).round()
-    for index, photos in enumerate(_read(job, views, plan.spans)):
+    job: Job,
+    stage: Stage,
+    views: Sequence[View],
+    plans: Sequence[Plan],
+    tell: Callable[[Progress], None],
+) -> tuple[list[Observations], list[Thumbnails]]:
+    """For each plan, from one reading. The spans of each are multiples of the first's."""
+    parts: list[list[Observations]] = [[] for _ in plans]
+    thumbnails, in_report = [], np.linspace(0, len(views) - 1, THUMBNAIL_VIEWS).round()
+    for index, layers in enumerate(_read(job, views, plans[0].spans)):
         tell(Progress("Reading the photos", 0.02 * index / len(views)))
-        view, span = views[index], plan.spans[index]
-        material, _ = look(stage, index, *(np.arange(n // span + 1) * span for n in view.size))
-        kept = _useful(material, telling) & np.any([photo.used for photo in photos], axis=0)
-        y, x = np.nonzero(kept)
-        part = {
-            "view": np.full(len(x), index, np.uint32),
-            "corner": np.stack([x, y], 1).astype(np.float32) * span,
-            "span": np.full(len(x), span, np.float32),
-        }
-        rows = (analyzer_rows(job.shots[shot].camera, view.size, span) for shot in view.shots)
-        for name, found in {
-            "analyzer": [row[: stage.components, kept, 0].T for row in rows],
-            "value": [photo.values[kept] for photo in photos],
-            "clipped": [photo.clipped[kept] for photo in photos],
-            "used": [photo.used[kept] for photo in photos],
-        }.items():
-            part[name] = np.stack(found + [np.zeros_like(found[0])] * (slots - len(found)), 1)
-        parts.append(part)
+        view, finest = views[index], plans[0].spans[index]
+        for plan, own in zip(plans, parts, strict=True):
+            telling = np.array([_tells(material, plan) for material in job.scene.materials])
+            span = plan.spans[index]
+            own.append(_gather(stage, index, view, span, _reduced(layers, span // finest), telling))
         if index in in_report:
-            more = min(math.ceil(max(kept.shape) / THUMBNAIL_SIDE), *kept.shape)
-            small = [reduced(photo, more) for photo in photos[:THUMBNAIL_SHOTS]]
-            thumbnails.append(Thumbnails(index, span * more, small))
+            shots = [job.shots[shot] for shot in view.shots]
+            thumbnails.append(_thumbnails(index, shots, finest, layers))
+    return [_joined(own) for own in parts], thumbnails
 
-    columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
-    used = columns["value"][columns["used"]]
-    if not used.size:
+
+def _read(job: Job, views: Sequence[View], spans: Sequence[int]) -> Iterator[list[Layer]]:
+    def read(shot: int, span: int) -> list[Layer]:
+        return _reduced([(shot, read_photo(job.shots[shot]))], span)
+
+    with ThreadPoolExecutor(READERS) as pool:
+        waiting = []
+        for view, span in zip(views, spans, strict=True):
+            waiting.append([pool.submit(read, shot, span) for shot in view.shots])
+            if len(waiting) > 1:  # The next view is decoded while this one is used.
+                yield [layer for one in waiting.pop(0) for layer in one.result()]
+        yield [layer for one in waiting.pop(0) for layer in one.result()]
+
+
+def _reduced(layers: list[Layer], span: int) -> list[Layer]:
+    return [(shot, small) for shot, photo in layers for small in reduced(photo, span)]
+
+
+def _thumbnails(index: int, shots: list[Shot], span: int, layers: list[Layer]) -> Thumbnails:
+    shape = layers[0][1].used.shape[:2]
+    more = min(math.ceil(max(shape) / THUMBNAIL_SIDE), *shape)
+    more = whole_cells(shots, more) if span == 1 else more
+    return Thumbnails(
+        index, span * more, _reduced(layers[:THUMBNAIL_SHOTS], more)[:THUMBNAIL_SHOTS]
+    )
+
+
+def _gather(
+    stage: Stage, index: int, view: View, span: int, layers: list[Layer], telling: Array
+) -> Observations:
+    material, _ = look(stage, index, *(np.arange(n // span + 1) * span for n in view.size))
+    masks = [photo.used.any(axis=2) for _, photo in layers]
+    kept = _useful(material, telling) & np.any(masks, axis=0)
+    corner = np.argwhere(kept)[:, ::-1].astype(np.float32) * span
+
+    def everywhere(values: list[Array | float], kind: type) -> Array:
+        return np.stack([np.broadcast_to(kind(one), kept.shape)[kept] for one in values], 1)
+
+    return Observations(
+        view=np.full(len(corner), index, np.uint32),
+        corner=corner,
+        span=np.full(len(corner), span, np.float32),
+        slope=np.stack(ray_slopes(view.camera, view.size, *(corner.T + span / 2)), 1),
+        shot=everywhere([shot for shot, _ in layers], np.uint32),
+        turn=everywhere([photo.turn for _, photo in layers], np.float32),
+        grey=everywhere([photo.grey for _, photo in layers], np.bool_),
+        halved=np.tile([photo.halved for _, photo in layers], (len(corner), 1, 1)),
+        value=np.stack([photo.values[kept] for _, photo in layers], 1),
+        clipped=np.stack([photo.clipped[kept] for _, photo in layers], 1),
+        used=np.stack([photo.used[kept] for _, photo in layers], 1),
+    )
+
+
+def _joined(parts: list[Observations]) -> Observations:
+    slots, columns = max(part.shot.shape[1] for part in parts), {}
+    for name in vars(parts[0]):
+        own = [getattr(part, name) for part in parts]
+        if name not in ("view", "corner", "span", "slope"):
+            gaps = ([(0, (axis == 1) * (slots - n)) for axis, n in enumerate(a.shape)] for a in own)
+            own = [
+                np.pad(a, gap, "constant" if name == "used" else "edge")
+                for a, gap in zip(own, gaps, strict=True)
+            ]
+        columns[name] = np.concatenate(own)
+    found = Observations(**columns)
+    if not found.used.any():
         raise InputError("No photo shows the materials inside its mask. Check cameras and masks.")
-    brightness = float(used.clip(0, np.percentile(used[::7], 99)).mean())
-    if brightness <= 0:
-        raise InputError(
-            "The photos are black wherever they show the materials. Check the cameras."
-        )
-    return Observations(list(_batches(columns, brightness)), brightness, used.size, thumbnails)
+    # With no photo in colour, each of the three channels is taken to be that grey.
+    return replace(found, grey=~found.grey) if found.grey.all() else found
 
 
 def _tells(material: Material, plan: Plan) -> bool:
@@ -124,14 +162,7 @@ def _tells(material: Material, plan: Plan) -> bool:
     One that no camera sees can still be known by the light that it bounces onto any other.
     """
     mirror_or_glass = material.metallic.pixels.any() or material.transmission.pixels.any()
-    return bool(material.name in plan.sizes or mirror_or_glass or not plan.all_shown)
-
-
-def _read(job: Job, views: Sequence[View], spans: Sequence[int]) -> Iterator[list[Photo]]:
-    with ThreadPoolExecutor(READERS) as pool:
-        for view, span in zip(views, spans, strict=True):
-            shots = (job.shots[shot] for shot in view.shots)
-            yield list(pool.map(lambda s, n: reduced(read_photo(s), n), shots, repeat(span)))
+    return bool(material.key in plan.sizes or mirror_or_glass or not plan.all_shown)
 
 
 def _useful(material: Array, telling: Array) -> Array:
@@ -141,24 +172,3 @@ def _useful(material: Array, telling: Array) -> Array:
     """
     corners = np.stack([material[1:, 1:], material[1:, :-1], material[:-1, 1:], material[:-1, :-1]])
     return np.asarray((corners != NOTHING).all(axis=0) & telling[corners].any(axis=0))
-
-
-def _batches(columns: dict[str, Array], brightness: float) -> Iterator[Batch]:
-    total, slots = columns["used"].shape
-    size = max(math.ceil(total / math.ceil(total / BATCH)), 2)
-    for start in range(0, total, size):
-        wanted = np.arange(start, start + size)
-        part = {name: column[wanted.clip(max=total - 1)] for name, column in columns.items()}
-        part["used"] &= (wanted < total)[:, None]
-        pixels = Pixels.of(part["view"], part["corner"], part["span"])
-        pixels.ceiling = upload(FIREFLY * (part["value"].max(axis=(1, 2)).clip(0) + brightness / 4))
-        readings = [
-            Reading(
-                upload_columns(part["analyzer"][:, slot]),
-                mi.Color3f(upload_columns(part["value"][:, slot])),
-                mi.Array3b(upload_columns(part["clipped"][:, slot])),
-                upload(part["used"][:, slot]),
-            )
-            for slot in range(slots)
-        ]
-        yield Batch(pixels, readings)

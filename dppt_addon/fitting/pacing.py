@@ -57,7 +57,7 @@ class Pace:
     def _unrest(self, step: Step) -> float:
         """The change since the last check, over the change that counts as converged."""
         change = [new - old for new, old in zip(step.values, self._checked, strict=True)]
-        squared = dr.sum(step.curvature.quadratic(change))[0] / self.objective.observations.count
+        squared = dr.sum(step.curvature.quadratic(change))[0] / self.objective.batches.count
         seen = max(step.curvature.seen_count(), 1)
         in_tolerances = max(
             dr.sum(sum(map(dr.abs, change[part])))[0] / KINDS[name].count / KINDS[name].tolerance

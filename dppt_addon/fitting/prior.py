@@ -17,7 +17,7 @@ from .unknowns import KINDS, Unknowns
 STIFFNESS = 0.5
 """Of one link, as each texel has two of its own."""
 SHARED_EDGES = 3.0
-"""How much an edge in the albedo frees the roughness to jump too."""
+"""How much an edge in the albedo frees roughness, metallic and specular to jump too."""
 
 
 @dataclass
@@ -76,8 +76,8 @@ class Prior:
                 / (KINDS[name].count * KINDS[name].grain ** 2)
                 for name, part in unknowns.parts.items()
             }
-            if "roughness" in jumps:
-                jumps["roughness"] += SHARED_EDGES * jumps.get("albedo", 0)
+            for name in set(jumps) - {"albedo", "normal"}:
+                jumps[name] += SHARED_EDGES * jumps.get("albedo", 0)
             linked = seen & dr.gather(mi.Bool, seen, neighbour) & (neighbour != unknowns.texels)
             row: Vector = []
             for name, jump in jumps.items():

@@ -8,13 +8,14 @@ import mitsuba as mi
 from ..model.job import Job
 from ..model.result import Progress
 from ..model.settings import Effort
-from ..photos.measurements import shot_size
+from ..photos.metadata import shot_size, with_metadata
 from ..tracing.maps import Atlas
 from ..tracing.materials import as_maps
 from ..tracing.stage import Stage
 from ..tracing.views import View, group
+from .batches import Batches
 from .objective import Objective
-from .observations import observe
+from .observations import Observations, Thumbnails, observe
 from .survey import Plan, plan
 from .unknowns import Unknowns
 
@@ -32,31 +33,54 @@ class Problem:
     @classmethod
     def of(cls, job: Job, effort: Effort, keep_sizes: bool = False) -> "Problem":
         """With `keep_sizes`, a material that has images gets maps of their size by default."""
+        job = replace(job, shots=with_metadata(job.shots))
         views = group(job.shots, [shot_size(shot) for shot in job.shots])
         stage = Stage.build(job.scene, views, job.settings.depth)
         chosen = plan(job, effort, stage, views)
         sizes, materials = dict(chosen.sizes), []
         for material in job.scene.materials:
-            if material.name in sizes:
+            if material.key in sizes and job.settings.maps:
                 material = material.recoverable()
-            if material.name in sizes and keep_sizes and not job.settings.size:
+            if material.key in sizes and keep_sizes and not job.settings.size:
                 side = max(max(getattr(material, n).pixels.shape[:2]) for n in job.settings.maps)
-                sizes[material.name] = side if side > 1 else sizes[material.name]
+                sizes[material.key] = side if side > 1 else sizes[material.key]
             materials.append(material)
-        scene, atlas = replace(job.scene, materials=tuple(materials)), Atlas(sizes)
-        stage = stage.recovering(scene, atlas, job.settings.maps)
-        return cls(
-            replace(job, scene=scene), views, stage, chosen, atlas, as_maps(materials, atlas)
+        job = replace(job, scene=replace(job.scene, materials=tuple(materials)))
+        return cls._planned(job, views, stage, replace(chosen, sizes=sizes))
+
+    @classmethod
+    def _planned(cls, job: Job, views: list[View], stage: Stage, chosen: Plan) -> "Problem":
+        atlas = Atlas(chosen.sizes)
+        stage = stage.recovering(job.scene, atlas, job.settings.maps)
+        own_maps = as_maps(job.scene.materials, atlas, stage.materials.width)
+        return cls(job, views, stage, chosen, atlas, own_maps)
+
+    def replanned(self, chosen: Plan) -> "Problem":
+        if chosen.sizes == self.plan.sizes:
+            return replace(self, plan=chosen)
+        return self._planned(self.job, self.views, self.stage, chosen)
+
+    def solving(self, *more: str) -> "Problem":
+        settings = replace(self.job.settings, solve=(*self.job.settings.solve, *more))
+        return self._planned(
+            replace(self.job, settings=settings), self.views, self.stage, self.plan
         )
 
-    def objective(self, tell: Callable[[Progress], None], quick: bool = False) -> Objective:
-        """Reads the photos. A `quick` one takes few paths, however noisy the light."""
-        settings = self.job.settings
-        observations = observe(self.job, self.stage, self.views, self.plan, tell)
-        unknowns = Unknowns.of(settings.maps, self.own_maps)
-        objective = Objective(self.stage, unknowns, observations, settings.seed)
-        if quick:
-            objective.residual_paths = 2
-        else:
-            objective.match_noise()
-        return objective
+    def relit(self, job: Job, stray: bool = False) -> "Problem":
+        """For the same job with other lights, exposures or filter angles."""
+        views = [replace(view, lamps=job.shots[view.shots[0]].lamps) for view in self.views]
+        job = replace(job, settings=self.job.settings)
+        return replace(self, job=job, views=views, stage=self.stage.relit(job.scene, views, stray))
+
+    def observe(
+        self, tell: Callable[[Progress], None], *coarser: Plan
+    ) -> tuple[list[Observations], list[Thumbnails]]:
+        """Read the photos, for this plan and for coarser ones."""
+        return observe(self.job, self.stage, self.views, [self.plan, *coarser], tell)
+
+    def batches(self, observations: Observations) -> Batches:
+        return Batches.of(observations, self.job.shots, self.stage.components)
+
+    def objective(self, observations: Observations) -> Objective:
+        unknowns = Unknowns.of(self.job.settings.maps, self.own_maps, self.atlas.count)
+        return Objective(self.stage, unknowns, self.batches(observations), self.job.settings.seed)

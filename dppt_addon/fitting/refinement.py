@@ -62,7 +62,7 @@ def refine(objective: Objective, prior: Prior, start: Vector) -> Iterator[Step]:
         if number < 10 or number % 2:
             curvature = objective.frozen(_blend, curvature, objective.curvature(maps))
         # The unknowns soak up their share of the photos' noise, which hides it from the residual.
-        soaked = curvature.seen_count() * len(start) / objective.observations.count
+        soaked = curvature.seen_count() * len(start) / objective.batches.count
         noise = variance / max(1 - soaked, 0.25) + LEAST_ERROR**2
         schedule = mi.Vector2f(number, noise)
         dr.make_opaque(schedule)

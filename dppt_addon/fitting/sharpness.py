@@ -27,7 +27,7 @@ def sharpness(objective: Objective, prior: Prior) -> mi.Float:
     """
     texels = objective.unknowns.texels
     sums = blank(len(texels))
-    for batch in objective.observations.batches:
+    for batch in objective.batches.each:
         samplings = objective.sampling(1), objective.sampling(1)
         objective.frozen(_add_overlaps, objective.stage, batch.pixels, *samplings, sums)
     overlap, count = prior.smoothed(columns(sums, 2, texels), passes=3)

@@ -7,8 +7,8 @@ import drjit as dr
 import mitsuba as mi
 
 from ..model.job import Job
-from ..model.result import SNAPSHOT_SIDE, Layers, Progress
-from ..model.scene import Array
+from ..model.result import SNAPSHOT_SIDE, Progress
+from ..model.scene import Array, Layers
 from ..model.settings import GLANCE
 from ..optics.stokes import Stokes
 from ..tracing.maps import Atlas, blank
@@ -16,10 +16,11 @@ from ..tracing.pixels import Samples
 from ..tracing.sampling import Sampling
 from ..tracing.stage import Stage
 from ..tracing.transfer import download_columns
+from .batches import Batch
 from .blocks import Vector, columns, packet
 from .confidence import confidence_maps
-from .objective import Loss, Objective
-from .observations import Batch
+from .loss import Loss
+from .objective import Objective
 from .prior import Prior
 from .problem import Problem
 from .sharpness import sharpness
@@ -34,7 +35,7 @@ def snapshot(
     """The maps, their gradient and confidence, and the relative residual (NaN if unseen)."""
     unknowns = objective.unknowns
     sums = blank(atlas.count)
-    for batch, light in zip(objective.observations.batches, objective.remembered, strict=True):
+    for batch, light in zip(objective.batches.each, objective.remembered, strict=True):
         sampling = objective.sampling(1)
         objective.frozen(_project, objective.stage, objective.loss, batch, light, sampling, sums)
     total, count = columns(sums, 2, unknowns.texels)
@@ -54,7 +55,9 @@ def glance(job: Job, tell: Callable[[Progress], None]) -> Layers:
     """A snapshot of the scene's own materials against the photos."""
     tell(Progress("Reading the photos"))
     problem = Problem.of(job, GLANCE)
-    objective, maps = problem.objective(tell, quick=True), problem.own_maps
+    (observations,), _ = problem.observe(tell)
+    objective, maps = problem.objective(observations), problem.own_maps
+    objective.residual_paths = 2
     tell(Progress("Differentiating", 0.5))
     objective.restart(maps)
     information = objective.curvature(maps).times(USUAL_NOISE**-2)
@@ -75,5 +78,5 @@ def _project(
     total, count = mi.Float(0), mi.Float(0)
     for reading in batch.readings:
         total += dr.sum(dr.abs(loss.residual(reading, light, light)))
-        count += dr.select(reading.used, 3, 0)
+        count += dr.sum(dr.select(reading.used, 1.0, 0.0))
     Samples.of(stage, batch.pixels, sampling).footprint(stage).add(sums, packet([total, count]))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import drjit as dr
 import mitsuba as mi
@@ -13,6 +13,7 @@ from ..model.errors import InputError, refuse
 from ..model.job import Job
 from ..model.scene import Array
 from ..model.settings import Effort
+from ..photos.mosaics import whole_cells
 from ..tracing.paths import first_hit
 from ..tracing.stage import Stage
 from ..tracing.transfer import upload
@@ -37,6 +38,10 @@ class Plan:
     all_shown: bool
     """Whether each of the materials is directly in view somewhere."""
     warnings: tuple[str, ...]
+    pixels: float
+    """How many show the materials, after the spans. A view's photos share theirs."""
+    resolved: dict[str, int]
+    """The map sizes that the photos resolve at their full size, for each material in view."""
 
 
 def look(stage: Stage, view: int, xs: Array, ys: Array) -> tuple[Array, Array]:
@@ -66,7 +71,7 @@ def _look(stage: Stage, view: mi.UInt32, position: mi.Point2f) -> tuple[mi.Int32
 
 
 def plan(job: Job, effort: Effort, stage: Stage, views: Sequence[View]) -> Plan:
-    names = np.array([material.name for material in job.scene.materials], object)
+    names = np.array([material.key for material in job.scene.materials], object)
     details: list[dict[str, Array]] = []
     pixels: list[dict[str, float]] = []
     for index, view in enumerate(views):
@@ -75,24 +80,47 @@ def plan(job: Job, effort: Effort, stage: Stage, views: Sequence[View]) -> Plan:
         shown = set(names[np.unique(material[material != NOTHING])])
         where = {name: np.isin(material, np.flatnonzero(names == name)) for name in shown}
         details.append({name: detail[on & (detail > 0)] for name, on in where.items()})
-        pixels.append({name: on.sum() * stride**2 * len(view.shots) for name, on in where.items()})
+        pixels.append({name: on.sum() * stride**2 for name, on in where.items()})
 
     in_view = {name for found in details for name in found}
     targets, warnings = _targets(job, in_view)
-    total = sum(count for found in pixels for name, count in found.items() if name in targets)
+    on_targets = [sum(found.get(name, 0) for name in targets) for found in pixels]
+    total = sum(count * len(view.shots) for count, view in zip(on_targets, views, strict=True))
     least_span = max(math.ceil(math.sqrt(total / effort.pixels)), 1)
     if least_span > 1:
         warnings.append(f"At this quality, the photos were used at 1/{least_span} of their size.")
+    resolved = {name: _resolved([found.get(name, []) for found in details]) for name in in_view}
     sizes = {
         name: job.settings.size
-        or _resolved([found.get(name, []) for found in details], least_span, effort)
+        or _power_of_two(resolved.get(name, 0) * effort.detail / least_span, effort.side)
         for name in targets
     }
-    spans = (
-        min(max(_span(found, sizes), least_span), math.ceil(min(view.size) / FEWEST_PIXELS))
+    spans = tuple(
+        _usable(job, view, max(_span(found, sizes), least_span))
         for found, view in zip(details, views, strict=True)
     )
-    return Plan(sizes, tuple(spans), in_view.issuperset(targets), tuple(warnings))
+    count = sum(count / span**2 for count, span in zip(on_targets, spans, strict=True))
+    return Plan(sizes, spans, in_view.issuperset(targets), tuple(warnings), count, resolved)
+
+
+def coarser(fine: Plan, job: Job, views: Sequence[View], pixels: int, more: set[str]) -> Plan:
+    """With about this many pixels, maps no finer than those resolve, and `more` materials."""
+    factor = max(round(math.sqrt(fine.pixels / pixels)), 1)
+    spans = tuple(
+        max(_usable(job, view, span * factor) // span, 1) * span
+        for view, span in zip(views, fine.spans, strict=True)
+    )
+    sizes = {}
+    for name in (*fine.sizes, *sorted(more & set(fine.resolved))):
+        most = fine.resolved.get(name, 0) / float(np.median(spans))
+        own = fine.sizes.get(name, 8192)
+        sizes[name] = own if own <= max(2 * most, SMALLEST) else _power_of_two(most, own)
+    return replace(fine, sizes=sizes, spans=spans, pixels=fine.pixels / factor**2)
+
+
+def _usable(job: Job, view: View, span: int) -> int:
+    span = min(span, math.ceil(min(view.size) / FEWEST_PIXELS))
+    return whole_cells([job.shots[shot] for shot in view.shots], span)
 
 
 def _targets(job: Job, shown: set[str]) -> tuple[list[str], list[str]]:
@@ -101,11 +129,15 @@ def _targets(job: Job, shown: set[str]) -> tuple[list[str], list[str]]:
         raise InputError(
             "No camera sees any mesh. Check where the cameras point, and their clipping."
         )
-    if job.settings.materials:
-        return list(dict.fromkeys(job.settings.materials)), []
-    obstacles = {name: obstacle(job.scene, name) for name in sorted(shown)}
-    for material in job.scene.materials:
-        if material.name in shown and not material.principled and not obstacles[material.name]:
+    seen = [material for material in job.scene.materials if material.key in shown]
+    if chosen := job.settings.materials:
+        keys = (m.key for name in chosen for m in job.scene.materials if m.name == name)
+        return list(dict.fromkeys(keys)), []
+    if not job.settings.maps:
+        return sorted(shown), []
+    obstacles = {name: obstacle(job.scene, name) for name in sorted({m.name for m in seen})}
+    for material in seen:
+        if not material.principled and not obstacles[material.name]:
             obstacles[material.name] = (
                 f'The material "{material.name}" is no Principled BSDF. '
                 "Choose it by name to have one added."
@@ -113,22 +145,18 @@ def _targets(job: Job, shown: set[str]) -> tuple[list[str], list[str]]:
     problems = list(filter(None, obstacles.values()))
     if len(problems) == len(obstacles):
         refuse(problems)
-    targets = [name for name, problem in obstacles.items() if not problem]
-    return targets, [f"Not recovered: {problem}" for problem in problems]
+    targets = {m.key for m in job.scene.materials if obstacles.get(m.name, "unseen") is None}
+    return sorted(targets), [f"Not recovered: {problem}" for problem in problems]
 
 
-def _resolved(details: Sequence[Array | list[float]], span: int, effort: Effort) -> int:
-    """The power of two that gives a texel to a pixel where the material is seen well."""
+def _resolved(details: Sequence[Array | list[float]]) -> int:
+    """The size that gives a texel to a pixel where the material is seen well."""
     found = np.concatenate(details)
-    if not len(found):
-        return SMALLEST
-    return int(
-        np.clip(
-            2 ** np.round(np.log2(np.percentile(found, 60) * effort.detail / span)),
-            SMALLEST,
-            effort.side,
-        )
-    )
+    return round(np.percentile(found, 60)) if len(found) else 0
+
+
+def _power_of_two(size: float, most: int) -> int:
+    return int(min(2 ** round(math.log2(max(size, SMALLEST))), most))
 
 
 def _span(details: dict[str, Array], sizes: dict[str, int]) -> int:

@@ -1,6 +1,6 @@
 """The numbers that are solved for at each texel, and how the stored maps follow from them.
 
-Albedo and roughness are their own unknowns. A normal has two: the x and y of the unit vector.
+A normal has two: the x and y of the unit vector. The other maps are their own unknowns.
 """
 
 from dataclasses import dataclass
@@ -10,8 +10,7 @@ import mitsuba as mi
 import numpy as np
 
 from ..model.scene import Array
-from ..tracing.maps import CHANNELS
-from ..tracing.table import PACKET
+from ..tracing.maps import CHANNELS, blank
 from .blocks import Vector, columns
 
 
@@ -34,6 +33,8 @@ KINDS = {
     "albedo": Kind(3, 0.0, 1.0, stride=0.2, spread=1.0, grain=0.03, tolerance=0.03),
     "roughness": Kind(1, 0.05, 1.0, stride=0.08, spread=0.5, grain=0.02, tolerance=0.08),
     "normal": Kind(2, -0.85, 0.85, stride=0.08, spread=0.2, grain=0.05, tolerance=0.06),
+    "metallic": Kind(1, 0.0, 1.0, stride=0.1, spread=0.2, grain=0.02, tolerance=0.15),
+    "specular": Kind(1, 0.02, 1.0, stride=0.08, spread=0.3, grain=0.02, tolerance=0.08),
 }
 _LEAST_Z = 0.2
 
@@ -45,12 +46,19 @@ class Unknowns:
     """The scene's own maps, which supply all that is not solved."""
     texels: mi.UInt32
     """0, 1, 2, and so on."""
+    width: int
 
     @classmethod
-    def of(cls, maps: tuple[str, ...], stored: mi.Float) -> "Unknowns":
-        texels = dr.arange(mi.UInt32, len(stored) // PACKET)
+    def of(cls, maps: tuple[str, ...], stored: mi.Float, count: int) -> "Unknowns":
+        texels = dr.arange(mi.UInt32, count)
         dr.make_opaque(texels)
-        return cls(maps, stored, texels)
+        return cls(maps, stored, texels, len(stored) // count)
+
+    def blank(self) -> mi.Float:
+        return blank(len(self.texels), self.width)
+
+    def channels(self, maps: mi.Float) -> Vector:
+        return columns(maps, self.width, self.texels)
 
     @property
     def kinds(self) -> list[Kind]:
@@ -66,7 +74,10 @@ class Unknowns:
         return parts
 
     def start(self) -> Vector:
-        return self.clipped(self.from_texel(columns(self.stored, PACKET, self.texels)))
+        return self.from_maps(self.stored)
+
+    def from_maps(self, maps: mi.Float) -> Vector:
+        return self.clipped(self.from_texel(self.channels(maps)))
 
     def clipped(self, values: Vector) -> Vector:
         return [dr.clip(x, kind.low, kind.high) for x, kind in zip(values, self.kinds, strict=True)]
@@ -91,7 +102,9 @@ class Unknowns:
         return texel
 
     def to_maps(self, values: Vector) -> mi.Float:
-        texel = self.to_texel(values, columns(self.stored, PACKET, self.texels))
+        return self.packed(self.to_texel(values, self.channels(self.stored)))
+
+    def packed(self, texel: Vector) -> mi.Float:
         maps = dr.empty(mi.Float, dr.width(self.stored))
         dr.scatter(maps, mi.ArrayXf(texel), self.texels)
         return maps
@@ -110,7 +123,7 @@ class Unknowns:
 
     def chain_maps(self, gradient: mi.Float, maps: mi.Float) -> Vector:
         """The same for every texel."""
-        return self.chain(*(columns(part, PACKET, self.texels) for part in (gradient, maps)))
+        return self.chain(self.channels(gradient), self.channels(maps))
 
     def by_channel(self, gradient: Array) -> Array:
         """From a column for each unknown to one for each of `GRADIENT_CHANNELS`."""

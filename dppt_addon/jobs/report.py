@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..model.job import Job
 from ..model.result import Comparison, Result
 from ..model.scene import Array
+from ..model.settings import MAPS
 from ..photos.files import write_image
 from ..photos.pictures import as_bytes, displayed
 from .summary import Summary
@@ -31,7 +31,8 @@ polyline { fill: none; stroke: #56b4e9; stroke-width: 2 }
 """
 
 
-def write_report(path: Path, job: Job, result: Result, summary: Summary) -> None:
+def write_report(path: Path, result: Result, summary: Summary) -> None:
+    job = result.job
     ending = "converged" if summary.converged else "stopped before converging"
     fit = "" if summary.error is None else f" Renders and photos differ by {summary.error:.1%}."
     parts = [
@@ -45,6 +46,9 @@ def write_report(path: Path, job: Job, result: Result, summary: Summary) -> None
     if summary.warnings:
         items = "".join(f"<li>{escape(warning)}</li>" for warning in summary.warnings)
         parts.append(f'<ul class="warnings">{items}</ul>')
+    if summary.findings:
+        items = "".join(f"<li>{escape(finding)}</li>" for finding in summary.findings)
+        parts.append(f"<h2>Calibration</h2><ul>{items}</ul>")
     for name, maps in result.maps.items():
         parts += [f"<h2>{escape(name)}</h2>", _maps(maps, summary.solved)]
     if len(result.errors) > 1:
@@ -71,13 +75,13 @@ def _maps(maps: dict[str, Array], solved: Sequence[str]) -> str:
     ]
     figures += [
         _figure(as_bytes(sure[..., index]), f"Confidence in {name}: white is certain")
-        for index, name in enumerate(small)
+        for index, name in enumerate(MAPS)
     ]
     return f'<div class="row">{"".join(figures)}</div>'
 
 
 def _compared(comparison: Comparison) -> str:
-    used = comparison.used[..., None]
+    used = comparison.used
     gain = 0.9 / max(float(np.percentile(comparison.photo * used, 99.5)), 1e-9)
     difference = np.abs(comparison.render - comparison.photo) * used
     figures = (

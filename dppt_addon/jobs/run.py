@@ -20,7 +20,8 @@ import numpy as np
 
 from ..model.errors import InputError, WorkerError
 from ..model.job import Job
-from ..model.result import Layers, Progress
+from ..model.result import Progress
+from ..model.scene import Layers
 from .folder import save_job
 
 _ROOT = Path(__file__).parents[2]
@@ -34,7 +35,7 @@ class Order:
     """What the worker is told."""
 
     task: str
-    """One of `tasks.TASKS`, or "doctor"."""
+    """One of `tasks.TASKS`, "doctor" or "glare"."""
     out: str = ""
     job: str = ""
     """The folder of a saved job."""
@@ -44,6 +45,8 @@ class Order:
     """Settings that replace the saved ones."""
     watched: bool = False
     """Whether there is a window, to show `Run.layers` in."""
+    photos: tuple[str, ...] = ()
+    """For "glare", which needs no job."""
 
 
 def prepare_output(out: Path) -> None:
@@ -108,16 +111,17 @@ class Run(threading.Thread):
                 if self._job is not None:
                     save_job(self._job, Path(order["job"]))
                     self._job = None
+                Path(scratch, "order").write_text(json.dumps(order), encoding="utf-8")
                 with open(Path(scratch, "log"), "w+", encoding="utf-8", errors="replace") as log:
-                    self._supervise([json.dumps(order), scratch], log)
+                    self._supervise(scratch, log)
         except Exception as error:  # Raised again by `outcome`, in the thread that asks.
             self._failure = error
 
-    def _supervise(self, arguments: list[str], log: IO[str]) -> None:
+    def _supervise(self, scratch: str, log: IO[str]) -> None:
         # A child of Blender's Python does not know where an extension's wheels are.
         path = os.pathsep.join([*filter(None, sys.path), str(_ROOT)])
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", "dppt_addon.jobs.worker", *arguments],
+            [sys.executable, "-P", "-m", "dppt_addon.jobs.worker", scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,

@@ -1,8 +1,9 @@
 """report.json: what a run found, for scripts and for writing back."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from ..model.errors import InputError
 
@@ -20,9 +21,19 @@ class Summary:
     storage: str
     converged: bool
     error: float | None
-    exposure: float
-    filters: dict[str, float] = field(default_factory=dict)
-    """Solved filter angles in degrees, by object."""
+    tiles: dict[str, list[int]]
+    """The UDIM numbers of the materials that have tiles."""
+    findings: list[str]
+    """What calibration found, in words. The rest is the same in numbers."""
+    filters: dict[str, float]
+    """By object, in degrees: its solved angle or, where that differs between shots, its turn."""
+    turns: dict[str, float]
+    """By object, the degrees that were added."""
+    leaks: dict[str, float]
+    lights: dict[str, dict[str, list[float]]]
+    ambient_gain: list[float]
+    stray_light: list[float]
+    shots: list[dict[str, Any]]
 
     def write(self, out: Path) -> None:
         text = json.dumps(asdict(self), indent=2, ensure_ascii=False)
@@ -41,3 +52,7 @@ class Summary:
             material: {name: out / files[name] for name in self.solved}
             for material, files in self.materials.items()
         }
+
+
+def tile_file(path: Path, tile: int) -> Path:
+    return path.with_name(path.name.replace("<UDIM>", str(tile)))

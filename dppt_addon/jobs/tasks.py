@@ -10,26 +10,29 @@ from pathlib import Path
 import numpy as np
 
 from ..fitting.deadline import Deadline
-from ..fitting.fit import fit
 from ..fitting.gradient import map_gradients, view_gradients
 from ..fitting.problem import Problem
 from ..fitting.snapshots import glance
 from ..model.analyzer import analyzed
 from ..model.checks import check
-from ..model.color import to_srgb
+from ..model.color import LUMINANCE
 from ..model.errors import InputError
 from ..model.job import Job
 from ..model.names import file_stems
-from ..model.result import SNAPSHOT_SIDE, Layers, Progress
-from ..model.scene import Array
+from ..model.result import SNAPSHOT_SIDE, Progress
+from ..model.scene import Array, Layers
 from ..model.settings import GLANCE
+from ..model.shots import MOSAICS, Shot
 from ..photos.files import write_image
-from ..photos.measurements import shot_size
-from ..photos.pictures import angle_picture, as_bytes, degree_of_polarization
+from ..photos.metadata import shot_size, with_metadata
+from ..photos.mosaics import pattern
 from ..tracing.images import Frame, Imager
 from ..tracing.stage import Stage
 from ..tracing.views import group
+from .findings import findings
 from .folder import job_folder, solved_mark
+from .outputs import write_maps, write_stokes
+from .recovery import recover
 from .report import write_report
 from .summary import Summary
 
@@ -55,24 +58,28 @@ def solve(job: Job, context: Context) -> list[str]:
     settings, deadline = job.settings, context.deadline
     limit = settings.seconds or math.inf
     deadline.at = min(deadline.at, context.began + max(limit - CLOSING_SECONDS, limit / 2))
-    result = fit(job, deadline, context.tell, context.show)
+    result = recover(job, deadline, context.tell, context.show)
     solved_mark(job_folder(context.out)).unlink(missing_ok=True)
-    files = _write_maps(result.maps, context.out, ".exr")
+    files = write_maps(result.maps, job.scene, context.out, ".exr")
     if settings.storage == "png":
-        files = _write_maps(result.maps, context.out, ".png")
+        files = write_maps(result.maps, job.scene, context.out, ".png")
     summary = Summary(
         device=context.device,
         seconds=round(time.time() - context.began, 2),
         warnings=[*job.scene.warnings, *result.warnings],
         materials=files,
         uv_maps={m.name: m.uv_map for m in job.scene.materials if m.name in files},
-        solved=list(settings.maps),
+        solved=list(result.solved),
         storage=settings.storage,
         converged=result.converged,
         error=result.errors[-1][1] if result.errors else None,
-        exposure=result.exposure,
+        tiles={
+            name: sorted({m.tile for m in job.scene.materials if m.name == name})
+            for name in {m.name for m in job.scene.materials if m.tile and m.name in files}
+        },
+        **findings(result),
     )
-    write_report(context.out / "report.html", job, result, summary)
+    write_report(context.out / "report.html", result, summary)
     summary.write(context.out)
     solved_mark(job_folder(context.out)).touch()
     return summary.warnings
@@ -80,12 +87,12 @@ def solve(job: Job, context: Context) -> list[str]:
 
 def gradient(job: Job, context: Context) -> list[str]:
     problem = Problem.of(job, job.settings.effort, keep_sizes=True)
-    _write_maps(map_gradients(problem, context.tell), context.out, "_gradient.exr")
+    write_maps(map_gradients(problem, context.tell), job.scene, context.out, "_gradient.exr")
     return list(job.scene.warnings)
 
 
 def render(job: Job, context: Context, with_stokes: bool = False) -> list[str]:
-    shots, stems = job.shots, file_stems([shot.photo.stem for shot in job.shots])
+    shots, stems = with_metadata(job.shots), file_stems([shot.photo.stem for shot in job.shots])
     photos = {shot.photo.resolve() for shot in shots if shot.photo.is_file()}
     for path in photos & {(context.out / f"{stem}.exr").resolve() for stem in stems}:
         raise InputError(f'A render would replace the photo "{path}". Choose another --out.')
@@ -96,10 +103,10 @@ def render(job: Job, context: Context, with_stokes: bool = False) -> list[str]:
         frame = Frame(index, view)
         traced = imager.stokes(frame, job.settings.spp)
         for shot, stem in ((shots[number], stems[number]) for number in view.shots):
-            stokes = traced * np.float32(2**shot.exposure)
-            write_image(context.out / f"{stem}.exr", analyzed(frame.analyzer(shot), stokes))
+            stokes = traced * np.float32(shot.gain)
+            write_image(context.out / f"{stem}.exr", _as_recorded(frame, shot, stokes))
             if with_stokes:
-                _write_stokes(stokes, context.out, stem)
+                write_stokes(stokes, context.out, stem)
     return list(job.scene.warnings)
 
 
@@ -127,27 +134,12 @@ def preview_gradients(job: Job, context: Context, of_view: bool = False) -> list
     return list(job.scene.warnings)
 
 
-def _write_stokes(stokes: Array, out: Path, stem: str) -> None:
-    for index in range(4):
-        component = stokes[index] if index < len(stokes) else np.zeros_like(stokes[0])
-        write_image(out / f"{stem}_s{index}.exr", component)
-    write_image(out / f"{stem}_degree.png", as_bytes(degree_of_polarization(stokes)))
-    write_image(out / f"{stem}_angle.png", angle_picture(stokes))
-
-
-def _write_maps(maps: Layers, out: Path, ending: str) -> dict[str, dict[str, str]]:
-    """Returns the files' names, by material and map."""
-    files: dict[str, dict[str, str]] = {}
-    for (material, own), stem in zip(maps.items(), file_stems(list(maps)), strict=True):
-        files[material] = {name: f"{stem}_{name}{ending}" for name in own}
-        for name, pixels in own.items():
-            if ending == ".png":
-                encoded = to_srgb(pixels) if name == "albedo" else pixels.clip(0, 1)
-                pixels = (encoded * 65535 + 0.5).astype(np.uint16)
-            elif ending == ".exr":
-                pixels = pixels.astype(np.float16)
-            write_image(out / files[material][name], pixels)
-    return files
+def _as_recorded(frame: Frame, shot: Shot, stokes: Array) -> Array:
+    if shot.sensor not in MOSAICS:
+        return analyzed(frame.analyzer(shot), stokes)
+    turn, colors = pattern(shot, frame.shape)
+    shares = colors if shot.sensor == "mosaic-color" else LUMINANCE
+    return np.asarray((analyzed(frame.analyzer(shot, turn), stokes) * shares).sum(axis=2))
 
 
 TASKS: dict[str, Callable[[Job, Context], list[str]]] = {

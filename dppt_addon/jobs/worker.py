@@ -1,4 +1,4 @@
-"""The worker process: an order and a scratch folder as arguments, and lines of JSON back."""
+"""The worker process: a scratch folder with an order as its argument, and lines of JSON back."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import signal
 import sys
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO, Any
@@ -14,7 +15,8 @@ import numpy as np
 
 from ..fitting.deadline import Deadline
 from ..model.errors import InputError
-from ..model.result import Layers, Progress
+from ..model.result import Progress
+from ..model.scene import Layers
 from .folder import load_job
 from .run import Order
 
@@ -27,7 +29,7 @@ def main() -> None:
     orders = os.dup(sys.stdin.fileno())
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    order, deadline = Order(**json.loads(sys.argv[1])), Deadline()
+    order, deadline = Order(**json.loads(Path(sys.argv[1], "order").read_bytes())), Deadline()
     if order.watched and order.task == "solve" and hasattr(os, "nice"):
         os.nice(10)  # The artist's window comes first.
     threading.Thread(target=_listen, args=(orders, deadline), daemon=True).start()
@@ -42,6 +44,8 @@ def main() -> None:
 
 
 def _carry_out(order: Order, deadline: Deadline, channel: IO[str]) -> dict[str, Any]:
+    if order.task == "glare":
+        return {"glares": _glares(order, channel)}
     from . import devices
 
     if order.task == "doctor":
@@ -58,7 +62,7 @@ def _carry_out(order: Order, deadline: Deadline, channel: IO[str]) -> dict[str, 
 
     def show(layers: Layers) -> None:
         keys = [(group, name) for group, own in layers.items() for name in own]
-        with tempfile.NamedTemporaryFile(dir=sys.argv[2], delete=False) as file:
+        with tempfile.NamedTemporaryFile(dir=sys.argv[1], delete=False) as file:
             np.savez(file, *(layers[group][name] for group, name in keys))
         _say(channel, "layers", {"path": file.name, "keys": keys})
 
@@ -66,6 +70,18 @@ def _carry_out(order: Order, deadline: Deadline, channel: IO[str]) -> dict[str, 
         Path(order.out), device, order.began, deadline, tell, show if order.watched else None
     )
     return {"warnings": TASKS[order.task](job, context)}
+
+
+def _glares(order: Order, channel: IO[str]) -> list[float]:
+    from ..photos.highlights import glare
+
+    found = []
+    with ThreadPoolExecutor(2) as pool:
+        for value in pool.map(glare, map(Path, order.photos)):
+            found.append(value)
+            progress = Progress("Looking for highlights", len(found) / len(order.photos))
+            _say(channel, "progress", asdict(progress))
+    return found
 
 
 def _say(channel: IO[str], kind: str, content: Any) -> None:

@@ -44,8 +44,4 @@ def obstacle(scene: Scene, name: str) -> str | None:
 
 
 def _has_light(job: Job) -> bool:
-    return (
-        any(any(lamp.power) for shot in job.shots for lamp in shot.lamps)
-        or bool(job.scene.world.radiance.any())
-        or any(material.emission.pixels.any() for material in job.scene.materials)
-    )
+    return any(any(lamp.power) for shot in job.shots for lamp in shot.lamps) or job.scene.glows

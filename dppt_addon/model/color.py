@@ -1,8 +1,10 @@
-"""The sRGB transfer curve."""
+"""Linear Rec. 709, and the sRGB transfer curve."""
 
 import numpy as np
 
 from .scene import Array
+
+LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 
 def from_srgb(encoded: Array) -> Array:

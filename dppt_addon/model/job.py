@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .result import Layers
-from .scene import Material, Scene, Texture
+from .scene import Layers, Material, Scene, Texture
 from .settings import Settings
 from .shots import Shot
 
@@ -19,10 +18,12 @@ class Job:
         """The same job, as if these maps had been written back."""
 
         def changed(material: Material) -> Material:
-            if material.name not in layers:
+            if material.key not in layers:
                 return material
             maps: dict[str, Any] = {
-                name: Texture(layers[material.name][name]) for name in self.settings.maps
+                name: Texture(pixels)
+                for name, pixels in layers[material.key].items()
+                if name in self.settings.maps
             }
             return replace(material.recoverable(), **maps)
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from .scene import Array
+from .calibration import Calibration
+from .job import Job
+from .scene import Array, Layers
 
-Layers = dict[str, dict[str, Array]]
-"""Images by material, then by name."""
 SNAPSHOT_SIDE = 512
 GRADIENT_CHANNELS = ("Albedo", "Roughness", "Normal X", "Normal Y")
 """Of a snapshot's gradient."""
@@ -40,21 +40,25 @@ class Comparison:
     photo: Array
     render: Array
     used: Array
-    """bool, (height, width): inside the mask."""
+    """bool, the same shape: inside the mask."""
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    job: Job
+    """As it was given, with the exposures that the metadata gave."""
+    solved: tuple[str, ...]
     maps: Layers
-    """By material, then albedo, roughness, normal and confidence: (size, size, 1 or 3).
+    """By material or tile, then by map: (size, size, 1 or 3).
 
-    Maps that were not solved hold the scene's own values. The red, green and blue of the
-    confidence say, from 0 to 1, how well the photos pin down albedo, roughness and normal.
+    Albedo, roughness and normal hold the scene's own values if they were not solved. The red,
+    green and blue of the confidence say, from 0 to 1, how well the photos pin those three down.
     """
     errors: tuple[tuple[float, float], ...]
     """Seconds into the fit, and `Progress.error` then."""
     comparisons: tuple[Comparison, ...]
     converged: bool
-    exposure: float = 0.0
-    """Stops that were added to every shot."""
+    misfits: tuple[float, ...]
+    """Each shot's mean relative residual. NaN if it shows nothing."""
+    calibration: Calibration
     warnings: tuple[str, ...] = ()

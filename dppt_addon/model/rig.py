@@ -1,6 +1,8 @@
 """From rows of a shot list to shots: which camera, which lights, and their filters."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -8,23 +10,38 @@ from typing import TypeVar
 import numpy as np
 
 from .errors import MOST_PROBLEMS, InputError, refuse, suggestion
-from .scene import Array, Camera, Filter, FilterKind, Lamp, Scene
+from .scene import Array, Camera, Filter, FilterKind, Lamp, Moment, Scene
 from .shot_list import Row
-from .shots import Shot
+from .shots import MOSAICS, STOKES, Shot
 
 Named = TypeVar("Named", Camera, Lamp)
+RELATIONS = {"cross": "cross", "crossed": "cross", "par": "parallel", "parallel": "parallel"}
 _KINDS: dict[str, FilterKind] = {"none": "NONE", "left": "CIRCULAR_LEFT", "right": "CIRCULAR_RIGHT"}
 
 
+class _Rig:
+    """The cameras and lamps at one frame."""
+
+    def __init__(self, source: Scene | Moment, named: set[str]) -> None:
+        self.cameras = {camera.name: camera for camera in source.cameras}
+        self.lamps = {lamp.name: lamp for lamp in source.lamps}
+        self.always_on = tuple(
+            lamp for lamp in source.lamps if _plain(lamp.name) not in named and not lamp.hidden
+        )
+        self.motions = source.motions if isinstance(source, Moment) else ()
+
+
 def set_up(rows: Sequence[Row], scene: Scene) -> tuple[Shot, ...]:
-    named = {row.light for row in rows}
-    always_on = tuple(lamp for lamp in scene.lamps if lamp.name not in named and not lamp.hidden)
-    cameras = {camera.name: camera for camera in scene.cameras}
-    lamps = {lamp.name: lamp for lamp in scene.lamps}
+    """A frame that the scene has no `Moment` for is taken to be like the current one."""
+    named = {_plain(row.light) for row in rows}
+    current, rigs = _Rig(scene, named), {m.frame: _Rig(m, named) for m in scene.moments}
     shots, problems = [], []
     for row in (row for row in rows if row.used):
         try:
-            shots.append(_shot(row, cameras, lamps, always_on))
+            frame = frame_of(row)
+            if row.frame and frame is None:
+                raise InputError(f'has the frame "{row.frame}". Give a whole number.')
+            shots.append(_shot(row, current if frame is None else rigs.get(frame, current)))
         except InputError as error:
             problems.append(f"{row.origin} {error}")
             if len(problems) > MOST_PROBLEMS:
@@ -33,28 +50,40 @@ def set_up(rows: Sequence[Row], scene: Scene) -> tuple[Shot, ...]:
     return tuple(shots)
 
 
-def _shot(
-    row: Row, cameras: Mapping[str, Camera], named: Mapping[str, Lamp], always_on: tuple[Lamp, ...]
-) -> Shot:
-    camera, lamps = camera_of(row, cameras), always_on
+def frame_of(row: Row) -> int | None:
+    number = _number(row.frame)
+    return int(number) if number is not None and number % 1 == 0 and abs(number) < 1e6 else None
+
+
+def _shot(row: Row, rig: _Rig) -> Shot:
+    camera, lamps = camera_of(row, rig.cameras), rig.always_on
     if row.light:
-        lamp = _find("light", row.light, named)
+        lamp = _find("light", row.light, rig.lamps)
         if lamp.camera:
-            mount = _find("camera", lamp.camera, cameras).pose
+            mount = _find("camera", lamp.camera, rig.cameras).pose
             lamp = replace(lamp, pose=camera.pose @ np.linalg.inv(mount) @ lamp.pose)
         polarizer = _filter(row.light_polarizer, lamp.filter, "light polarizer", ())
-        lamps = (replace(lamp, filter=polarizer), *always_on)
+        lamps = (replace(lamp, filter=polarizer), *lamps)
     elif row.light_polarizer.casefold() not in ("", "none"):
         raise InputError("gives a light polarizer but no light. Name the light that carries it.")
 
-    if row.analyzer.casefold() in ("cross", "parallel"):
-        analyzer = _against(lamps[:1] if row.light else lamps, camera, row.analyzer.casefold())
+    word = row.analyzer.casefold()
+    word = re.sub(r"[\s_]", "-", word).replace("colour", "color") if "mosaic" in word else word
+    if word in RELATIONS:
+        analyzer = _against(lamps[:1] if row.light else lamps, camera, RELATIONS[word])
+    elif word in MOSAICS:
+        analyzer = replace(camera.filter, kind="LINEAR", angle=0.0)
+    elif word in STOKES:
+        analyzer = Filter()
     else:
-        analyzer = _filter(row.analyzer, camera.filter, "analyzer", ("cross", "parallel"))
-    exposure = _number(row.exposure or "0")
-    if exposure is None or abs(exposure) > 40:
+        words = ("cross", "parallel", *STOKES, *MOSAICS)
+        analyzer = _filter(row.analyzer, camera.filter, "analyzer", words)
+    exposure = _number(row.exposure)
+    if row.exposure and (exposure is None or abs(exposure) > 40):
         raise InputError(f'has the exposure "{row.exposure}". Give it in stops, such as -1.5.')
-    return Shot(row.photo, replace(camera, filter=analyzer), lamps, row.mask, exposure)
+    sensor = word if word in (*STOKES, *MOSAICS) else ""
+    camera = replace(camera, filter=analyzer)
+    return Shot(row.photo, camera, lamps, row.mask, exposure, sensor, rig.motions)
 
 
 def camera_of(row: Row, cameras: Mapping[str, Camera]) -> Camera:
@@ -69,10 +98,17 @@ def camera_of(row: Row, cameras: Mapping[str, Camera]) -> Camera:
 
 
 def _find(kind: str, name: str, objects: Mapping[str, Named]) -> Named:
+    alike = [key for key in objects if _plain(key) == _plain(name)] if name not in objects else []
+    if len(alike) == 1:
+        return objects[alike[0]]
     if name not in objects:
         hint = suggestion(name, objects)
         raise InputError(f'names the {kind} "{name}", which the scene does not have. {hint}')
     return objects[name]
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _filter(cell: str, own: Filter, role: str, other_words: tuple[str, ...]) -> Filter:
@@ -81,7 +117,7 @@ def _filter(cell: str, own: Filter, role: str, other_words: tuple[str, ...]) -> 
         return own
     if cell.casefold() in _KINDS:
         return replace(own, kind=_KINDS[cell.casefold()])
-    degrees = _number(cell.removesuffix("°"))
+    degrees = _number(cell.rstrip("°º"))
     if degrees is None:
         words = ", ".join((*other_words, *_KINDS))
         raise InputError(f'has the {role} "{cell}". Give degrees, or one of: {words}.')

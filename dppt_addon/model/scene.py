@@ -10,7 +10,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from .lens import Lens
+
 Array = NDArray[Any]
+Layers = dict[str, dict[str, Array]]
+"""Images by material, then by name."""
+Color = tuple[float, float, float]
 FilterKind = Literal["NONE", "LINEAR", "RETARDER", "CIRCULAR_LEFT", "CIRCULAR_RIGHT"]
 
 
@@ -75,6 +80,7 @@ class Material:
     """The inputs of a Principled BSDF.
 
     A node tree that looks different on each object is one entry for each, under the same name.
+    So is each of its UDIM tiles.
     """
 
     name: str
@@ -95,10 +101,21 @@ class Material:
     """Whether the node tree ends in one Principled BSDF. If not, recovering it adds a new one."""
     editable: bool = True
     """False for a material from a linked library, and for the stand-in of an empty slot."""
+    tile: int = 0
+    """Its UDIM number, or 0 if its UVs repeat."""
+
+    @property
+    def key(self) -> str:
+        """The name of its square of texels."""
+        return tile_key(self.name, self.tile)
 
     def recoverable(self) -> "Material":
         """Itself or, if it is no Principled BSDF, the new one that recovering it would add."""
-        return self if self.principled else Material(self.name, uv_map=self.uv_map)
+        return self if self.principled else Material(self.name, uv_map=self.uv_map, tile=self.tile)
+
+
+def tile_key(name: str, tile: int) -> str:
+    return f"{name} <UDIM {tile}>" if tile else name
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +142,8 @@ class Mesh:
     seen_by_camera: bool = True
     seen_by_bounces: bool = True
     casts_shadows: bool = True
+    body: int = 0
+    """0 if it stands still. Meshes that move together from frame to frame share another number."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +155,7 @@ class Sheet:
     triangles: Array
     pose: Array
     filter: Filter
+    body: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +174,9 @@ class Camera:
     orthographic: bool = False
     clip: tuple[float, float] = (0.0, 1e9)
     filter: Filter = Filter()
+    lens: Lens | None = None
+    image_size: tuple[int, int] | None = None
+    """Of the photos that it was reconstructed from, if it was."""
 
     def frame(self, width: int, height: int) -> tuple[float, float, float, float]:
         """The left, right, bottom and top edges of an image of this size, in `span`'s units."""
@@ -171,7 +194,7 @@ class Lamp:
     name: str
     kind: Literal["POINT", "SPOT", "SUN", "RECTANGLE", "ELLIPSE"]
     pose: Array
-    power: tuple[float, float, float]
+    power: Color
     """Colour times watts or, for a sun, times irradiance."""
     half_size: tuple[float, float] = (0.0, 0.0)
     """Along local X and Y: half the sides, the radius twice, or a sun's tan(angle / 2) twice."""
@@ -194,6 +217,37 @@ class World:
     """From a world direction to the direction that is looked up."""
 
 
+@dataclass(frozen=True)
+class Ambience:
+    """Corrections to the light that does not come from lamps."""
+
+    gain: Color = (1.0, 1.0, 1.0)
+    """Multiplies the world and the emissive materials."""
+    stray: Color = (0.0, 0.0, 0.0)
+    """Radiance that comes evenly from all sides, besides the world's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """A ball in which all surfaces have a known albedo, as on a grey card."""
+
+    name: str
+    centre: Array
+    radius: float
+    albedo: Color
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """The scene at another frame than its current one."""
+
+    frame: int
+    cameras: tuple[Camera, ...]
+    lamps: tuple[Lamp, ...]
+    motions: tuple[Array, ...] = ()
+    """For each body from 1 on, the rigid matrix from where it is exported to where it is then."""
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     meshes: tuple[Mesh, ...] = ()
@@ -205,3 +259,13 @@ class Scene:
     world: World = field(default_factory=World)
     warnings: tuple[str, ...] = ()
     """What the export could not carry over."""
+    ambience: Ambience = Ambience()
+    patches: tuple[Patch, ...] = ()
+    moments: tuple[Moment, ...] = ()
+
+    @property
+    def glows(self) -> bool:
+        """Whether the world or a material gives light."""
+        return any(
+            p.any() for p in (self.world.radiance, *(m.emission.pixels for m in self.materials))
+        )

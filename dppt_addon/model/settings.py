@@ -6,12 +6,36 @@ from typing import Any
 from .errors import InputError
 
 MAPS = ("albedo", "roughness", "normal")
+"""Solved unless the settings say otherwise, and always written."""
+ALL_MAPS = (*MAPS, "metallic", "specular")
 SOLVABLE = {
     "albedo": "The base colour",
     "roughness": "The Principled BSDF's roughness",
     "normal": "A tangent-space normal map",
-    "exposure": "Brighten the lights if not even white could look as bright as the photos",
+    "metallic": "A map of where the surface is metal",
+    "specular": "A map of the Specular IOR Level. Highlights then cannot calibrate the lights",
+    "auto": "Correct lights, exposures and filters where the photos clearly disagree with the "
+    "scene, and add a metallic map where they show metal",
+    "exposure": "Each photo's exposure",
+    "polarizer": "The filters' angles, however far off they are",
+    "light": "The lights' power and colour, and stray light",
 }
+CURVES = {
+    "auto": "As the file says. If it does not, sRGB for integers and linear for floats",
+    "srgb": "sRGB, whatever the file says",
+    "linear": "Linear, whatever the file says",
+}
+ORIENTATIONS = {
+    "normal": "As the sensor gave it",
+    "mirrored": "Left and right have been swapped",
+    "turned-180": "Turned upside down",
+    "flipped": "Top and bottom have been swapped",
+    "transposed": "Rows and columns have been swapped",
+    "turned-right": "Turned a quarter clockwise",
+    "transversed": "Transposed, then turned upside down",
+    "turned-left": "Turned a quarter counter-clockwise",
+}
+"""In the order of EXIF's numbers."""
 DEVICES = {
     "auto": "The GPU if there is one, else the CPU",
     "gpu": "The GPU, or fail",
@@ -70,7 +94,7 @@ class Settings:
     materials: tuple[str, ...] = ()
     """What to recover. Empty: all that the photos show."""
     solve: tuple[str, ...] = _option(
-        tuple(SOLVABLE), "Solve", "What to find. All else stays as it is", choices=SOLVABLE
+        (*MAPS, "auto"), "Solve", "What to find. All else stays as it is", choices=SOLVABLE
     )
     quality: str = _option("standard", "Quality", "Speed against detail", choices=QUALITIES)
     size: int = _option(
@@ -85,6 +109,10 @@ class Settings:
     device: str = _option("auto", "Device", "Where to trace", choices=DEVICES)
     storage: str = _option(
         "packed", "Store Maps", "How the materials hold the maps", choices=STORAGES
+    )
+    curve: str = _option("auto", "Transfer Curve", "How photos encode light", choices=CURVES)
+    mosaic: str = _option(
+        "normal", "Mosaic", "What was done to a polarization camera's image", choices=ORIENTATIONS
     )
     seed: int = _option(0, "Seed", "Another seed gives other noise", (0, 2**31 - 1))
     depth: int = _option(
@@ -102,16 +130,20 @@ class Settings:
                 if option.choices and choice not in option.choices:
                     known = ", ".join(option.choices)
                     raise InputError(f'"{choice}" is no choice for {name}. Use any of: {known}.')
-        if not self.maps:
-            raise InputError(f"There is no map to solve. Choose any of: {', '.join(MAPS)}.")
+        if not self.solve:
+            raise InputError(f"There is nothing to solve. Choose any of: {', '.join(SOLVABLE)}.")
 
     @property
     def effort(self) -> Effort:
         return EFFORTS[self.quality]
 
     @property
+    def calibrates(self) -> bool:
+        return not set(self.solve).isdisjoint(("auto", "exposure", "polarizer", "light"))
+
+    @property
     def maps(self) -> tuple[str, ...]:
-        return tuple(name for name in MAPS if name in self.solve)
+        return tuple(name for name in ALL_MAPS if name in self.solve)
 
 
 OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in fields(Settings) if f.metadata}

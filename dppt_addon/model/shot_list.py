@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .errors import InputError, refuse, suggestion
 
-COLUMNS = ("photo", "camera", "analyzer", "light", "light_polarizer", "mask", "exposure")
+COLUMNS = ("photo", "camera", "frame", "analyzer", "light", "light_polarizer", "mask", "exposure")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Row:
     light_polarizer: str = ""
     mask: Path | None = None
     exposure: str = ""
+    frame: str = ""
     used: bool = True
 
     @property

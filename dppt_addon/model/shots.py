@@ -5,6 +5,10 @@ from pathlib import Path
 
 from .scene import Array, Camera, Lamp
 
+STOKES = ("s0", "s1", "s2", "s3")
+MOSAICS = {"mosaic": 2, "mosaic-color": 4}
+"""With the pixels after which each one's pattern repeats."""
+
 
 @dataclass(frozen=True, eq=False)
 class Shot:
@@ -14,17 +18,35 @@ class Shot:
     lamps: tuple[Lamp, ...] = ()
     """The lamps that were on, with this shot's poses and polarizers."""
     mask: Path | None = None
-    exposure: float = 0.0
-    """Stops above the scene's own radiance."""
+    exposure: float | None = None
+    """Stops above the scene's own radiance. None until the metadata have been read."""
+    sensor: str = ""
+    """One of `STOKES` or `MOSAICS`, if the file is no ordinary photo."""
+    motions: tuple[Array, ...] = ()
+    """`Moment.motions` at this shot's frame."""
+    curve: str = "auto"
+    mosaic: str = "normal"
+    """These two are the settings of the same names."""
+    balance: tuple[float, ...] = ()
+    """The white balance for a RAW file, which is the same for all of a job's."""
+
+    @property
+    def gain(self) -> float:
+        return float(2 ** (self.exposure or 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """A shot's measurements, top row first."""
+    """Measurements, top row first."""
 
     values: Array
     """float32, (height, width, 3), linear and finite."""
     used: Array
-    """bool, (height, width): inside the mask."""
+    """bool, the same shape: measured, and inside the mask."""
     clipped: Array
-    """bool, (height, width, 3): the true value is at least the one stored."""
+    """bool, the same shape: the true value is at least the one stored."""
+    grey: bool = False
+    turn: Array | float = 0.0
+    """What a mosaic adds to the analyzer's angle: for all pixels, or for each."""
+    halved: tuple[bool, bool] = (False, False)
+    """Whether pairs of pixels share their chroma, across and down."""

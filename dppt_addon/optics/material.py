@@ -72,6 +72,8 @@ class Surface:
     transmission: mi.Float | None = None
     glass_ior: mi.Float | None = None
     """Of the far side, relative to this one."""
+    may_be_plastic: bool = False
+    """Sample the diffuse lobe even on metal, for the derivative by `metallic`."""
 
     def scatter(self, outgoing: mi.Vector3f, incoming: mi.Vector3f, factor: mi.Float) -> Scattering:
         """The BSDF times the incoming cosine and `factor`."""
@@ -144,7 +146,8 @@ class Surface:
         enters, _ = fresnel.refraction(_cosine(self.normal, outgoing), self.coat_ior)
         diffuse = dr.maximum(dr.max(self.albedo) * enters, RAREST_LOBE)
         specular = dr.maximum(1 - enters, RAREST_LOBE)
-        return self._weights()[0] * diffuse / (diffuse + specular)
+        plastic = dr.maximum(self._weights()[0], RAREST_LOBE * self.may_be_plastic)
+        return plastic * diffuse / (diffuse + specular)
 
     def _refraction_odds(self, facet_cosine: mi.Float) -> mi.Float:
         """Among the samples that are not diffuse."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +14,50 @@ from ..model.scene import Array
 oiio.attribute("imageinput:strict", 1)
 
 
-def image_size(path: Path) -> tuple[int, int]:
-    """Width and height, as the image is meant to be shown."""
+@dataclass(frozen=True, eq=False)
+class Header:
+    """What a file says about itself. An unknown number is 0."""
+
+    size: tuple[int, int]
+    """Width and height, as stored."""
+    orientation: int = 1
+    """EXIF's."""
+    seconds: float = 0.0
+    f_number: float = 0.0
+    iso: float = 0.0
+    flash: bool = False
+    balance: tuple[float, ...] = ()
+    """A RAW file's white balance as shot, with green at 1."""
+    profile: bytes = b""
+    gamma: float = 0.0
+    primaries: tuple[float, ...] = ()
+    """The x and y of red, green, blue and white."""
+    halved: tuple[bool, bool] = (False, False)
+    """Whether the chroma has half the resolution, across and down."""
+
+
+def read_header(path: Path) -> Header:
     with _opened(path) as file:
         spec = file.spec()
-        turned = spec.get_int_attribute("Orientation", 1) > 4
-        return (spec.height, spec.width) if turned else (spec.width, spec.height)
+    profile, space = spec.getattribute("ICCProfile"), spec.get_string_attribute("oiio:ColorSpace")
+    subsampling = spec.get_string_attribute("jpeg:subsampling")
+    return Header(
+        size=(spec.width, spec.height),
+        orientation=spec.get_int_attribute("Orientation", 1),
+        seconds=spec.get_float_attribute("ExposureTime"),
+        f_number=spec.get_float_attribute("FNumber"),
+        iso=spec.get_int_attribute("Exif:PhotographicSensitivity")
+        or spec.get_int_attribute("Exif:ISOSpeedRatings"),
+        flash=bool(spec.get_int_attribute("Exif:Flash") & 1),
+        profile=b"" if profile is None else np.asarray(profile, np.uint8).tobytes(),
+        gamma=spec.get_float_attribute("oiio:Gamma", float(space.startswith("lin"))),
+        primaries=tuple(spec.getattribute("chromaticities") or ()),
+        halved=(subsampling in ("4:2:2", "4:2:0"), subsampling == "4:2:0"),
+    )
 
 
 def read_image(path: Path) -> tuple[Array, Array | None]:
-    """The colours, (height, width, 1 or 3), and the alpha if any: upright, in the stored type."""
+    """The colours, (height, width, 1 or 3), and the alpha if any, all as they are stored."""
     with _opened(path) as file:
         spec = file.spec()
         pixels = file.read_image(oiio.UNKNOWN if not spec.channelformats else oiio.FLOAT)
@@ -30,7 +65,7 @@ def read_image(path: Path) -> tuple[Array, Array | None]:
             raise InputError(
                 f'"{path}" is damaged or cut short ({file.geterror()}). Copy it again.'
             )
-        pixels = _upright(np.atleast_3d(pixels), spec.get_int_attribute("Orientation", 1))
+        pixels = np.atleast_3d(pixels)
         alpha = spec.alpha_channel if spec.alpha_channel > 0 else None
         return pixels[..., : 3 if spec.nchannels >= 3 else 1], alpha and pixels[..., alpha]
 
@@ -48,6 +83,23 @@ def write_image(path: Path, pixels: Array) -> None:
     partial.replace(path)
 
 
+def upright(pixels: Array, orientation: int) -> Array:
+    """As an EXIF orientation says that they are to be shown."""
+    if orientation > 4:
+        pixels = pixels.swapaxes(0, 1)
+    down = -1 if orientation in (3, 4, 7, 8) else 1
+    across = -1 if orientation in (2, 3, 6, 7) else 1
+    return pixels[::down, ::across]
+
+
+def resized(pixels: Array, shape: tuple[int, ...]) -> Array:
+    """To a height and width, by the nearest pixel."""
+    for axis, (new, old) in enumerate(zip(shape[:2], pixels.shape, strict=False)):
+        if new != old:
+            pixels = pixels.take(((np.arange(new) + 0.5) * old / new).astype(int), axis)
+    return pixels
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[oiio.ImageInput]:
     hints = oiio.ImageSpec()
@@ -55,17 +107,10 @@ def _opened(path: Path) -> Iterator[oiio.ImageInput]:
     file = oiio.ImageInput.open(str(path), hints)
     if file is None:
         oiio.geterror()
-        raise InputError(f'"{path}" is not an image that can be read. Use EXR, PNG, JPEG or TIFF.')
+        raise InputError(
+            f'"{path}" is not an image that can be read. Use camera RAW, EXR, PNG, JPEG or TIFF.'
+        )
     try:
         yield file
     finally:
         file.close()
-
-
-def _upright(pixels: Array, orientation: int) -> Array:
-    """Undo an EXIF orientation."""
-    if orientation > 4:
-        pixels = pixels.swapaxes(0, 1)
-    down = -1 if orientation in (3, 4, 7, 8) else 1
-    across = -1 if orientation in (2, 3, 6, 7) else 1
-    return pixels[::down, ::across]

@@ -1,91 +1,109 @@
 """From a shot's files to linear measurements."""
 
-import math
+from dataclasses import replace
 
 import numpy as np
 
-from ..model.color import from_srgb
 from ..model.errors import InputError
 from ..model.scene import Array
-from ..model.shots import Photo, Shot
-from .files import image_size, read_image
-
-NEARLY_WHITE = 0.99
-"""Of an integer file's range. Compression and sharpening leave clipped pixels a little short."""
-LEAST_PLATEAU = 16
-"""A float file is clipped if this many values sit exactly on its maximum."""
-
-
-def shot_size(shot: Shot) -> tuple[int, int]:
-    """The photo's width and height or, if it has not been taken, the scene's render size."""
-    return image_size(shot.photo) if shot.photo.is_file() else shot.camera.resolution
+from ..model.shots import MOSAICS, STOKES, Photo, Shot
+from .encoding import decoded
+from .files import read_header, read_image, resized, upright
+from .metadata import header_of, is_raw, orientation_for, same_shape
+from .mosaics import decoded_mosaic, demosaiced, pattern
+from .raw import read_raw
 
 
 def read_photo(shot: Shot) -> Photo:
-    """In units of the scene's radiance. Integer files are sRGB, and float files linear."""
-    stored, alpha = read_image(shot.photo)
-    if stored.dtype.kind == "f":
-        values = stored.astype(np.float32)
-        finite = np.isfinite(values).all(axis=2)
-        values[~finite] = 0
-        peak = values.max()
-        clipped = values == peak
-        clipped &= peak > 0 and LEAST_PLATEAU <= clipped.sum() < clipped.size / 2
+    """In the file's own units, which are `shot.gain` times the scene's."""
+    header, alpha = header_of(shot.photo), None
+    if is_raw(shot.photo):
+        values, clipped = read_raw(shot.photo, shot.balance)
     else:
-        top = np.iinfo(stored.dtype).max
-        if top > 2**16:
-            raise InputError(f'"{shot.photo}" holds 32-bit integers. Save it as 16-bit or float.')
-        values = from_srgb(np.arange(top + 1, dtype=np.float32) / top).take(stored, mode="clip")
-        finite, clipped = np.ones(stored.shape[:2], bool), stored >= math.ceil(NEARLY_WHITE * top)
-    used = finite & _mask(shot, alpha, finite.shape)
-    shape = (*used.shape, 3)
-    values *= np.float32(2**-shot.exposure)
-    return Photo(np.broadcast_to(values, shape), used, np.broadcast_to(clipped, shape))
+        stored, alpha = read_image(shot.photo)
+        if shot.sensor in MOSAICS:
+            values, clipped = decoded_mosaic(stored, shot)
+        elif shot.sensor in STOKES[1:]:
+            values, clipped = _signed(stored, shot), np.zeros(stored.shape, bool)
+        else:
+            values, clipped = decoded(stored, header, shot)
+    orientation = orientation_for(shot, header)
+    values, clipped = upright(values, orientation), upright(clipped, orientation)
+    shape, grey = (*values.shape[:2], 3), values.shape[2] == 1
+    used = _mask(shot, None if alpha is None else upright(alpha, orientation), shape, orientation)
+    if not np.isfinite(values.sum()):
+        finite = np.isfinite(values).all(axis=2, keepdims=True)
+        values, used = np.where(finite, values, 0), used & finite
+    values, used, clipped = (np.broadcast_to(part, shape) for part in (values, used, clipped))
+    if shot.sensor not in MOSAICS:
+        across, down = header.halved[:: -1 if orientation > 4 else 1]
+        aligned = orientation == 1 or not any(side % 2 for side in header.size)
+        return Photo(values, used, clipped, grey, halved=(across and aligned, down and aligned))
+    turn, colors = pattern(shot, shape)
+    return Photo(values, used & colors, clipped, shot.sensor == "mosaic", turn)
 
 
-def reduced(photo: Photo, span: int) -> Photo:
-    """With each square of `span` pixels as one. Rows and columns left over are dropped."""
+def reduced(photo: Photo, span: int) -> list[Photo]:
+    """With each square of `span` pixels as one. Rows and columns left over are dropped.
+
+    A mosaic becomes a photo for each of its angles, and `span` must be of whole cells.
+    """
     if span == 1:
-        return photo
-    height, width = (side // span for side in photo.used.shape)
+        return [photo]
+    if np.ndim(photo.turn):
+        photos, cell = demosaiced(photo)
+        return [small for one in photos for small in reduced(one, span // cell)]
+    height, width = (side // span for side in photo.used.shape[:2])
 
     def over_squares(image: Array, operation: np.ufunc) -> Array:
-        whole = image[: height * span, : width * span]
+        whole = image[: height * span, : width * span, : 3 if image.strides[2] else 1]
         rows = operation.reduce(whole.reshape(height, span, *whole.shape[1:]), axis=1)
-        return np.asarray(operation.reduce(rows.reshape(height, width, span, *rows.shape[2:]), 2))
+        found = operation.reduce(rows.reshape(height, width, span, -1), axis=2)
+        return np.broadcast_to(found, (height, width, 3))
 
-    return Photo(
-        over_squares(photo.values, np.add) / span**2,
-        over_squares(photo.used, np.logical_and),
-        over_squares(photo.clipped, np.logical_or),
+    small = replace(
+        photo,
+        values=over_squares(photo.values, np.add) / span**2,
+        used=over_squares(photo.used, np.logical_and),
+        clipped=over_squares(photo.clipped, np.logical_or),
+        halved=(False, False),
     )
+    return [small]
 
 
-def _mask(shot: Shot, alpha: Array | None, shape: tuple[int, ...]) -> Array:
+def _signed(stored: Array, shot: Shot) -> Array:
+    if stored.dtype.kind != "f":
+        raise InputError(
+            f'"{shot.photo}" holds integers, but {shot.sensor} can be negative. '
+            "Save Stokes images as EXR or float TIFF."
+        )
+    return stored.astype(np.float32)
+
+
+def _mask(shot: Shot, alpha: Array | None, shape: tuple[int, ...], orientation: int) -> Array:
     if shot.mask is None:
-        used = np.ones(shape, bool) if alpha is None else _is_white(alpha)
+        used = np.ones(shape[:2], bool) if alpha is None else _is_white(alpha)
     else:
         colors, mask_alpha = read_image(shot.mask)
         used = _is_white(colors).all(axis=2)
         if mask_alpha is not None:
             used &= _is_white(mask_alpha)
-        if abs(used.shape[0] / shape[0] * shape[1] / used.shape[1] - 1) > 0.02:
+        used = upright(used, read_header(shot.mask).orientation)
+        if not same_shape(used.shape, shape):  # It was drawn on the photo as that is stored.
+            used = upright(used, orientation)
+        if not same_shape(used.shape, shape):
             raise InputError(
                 f'The mask "{shot.mask}" has another shape than "{shot.photo.name}". '
                 f"Make it {shape[1]} x {shape[0]} pixels."
             )
-        rows, columns = (
-            ((np.arange(new) + 0.5) * old / new).astype(int)
-            for new, old in zip(shape, used.shape, strict=True)
-        )
-        used = used[rows][:, columns]
     if not used.any():
         source = f'The mask "{shot.mask}"' if shot.mask else f'The alpha of "{shot.photo}"'
         raise InputError(f"{source} leaves nothing of the photo. White marks what is used.")
-    return used
+    return resized(used, shape)[..., None]
 
 
 def _is_white(stored: Array) -> Array:
-    return np.asarray(
-        stored > (0.5 if stored.dtype.kind == "f" else np.iinfo(stored.dtype).max / 2)
-    )
+    """Some tools write a mask as zeros and ones."""
+    if stored.dtype.kind == "f" or stored.max() == 1:
+        return np.asarray(stored > 0.5)
+    return np.asarray(stored > np.iinfo(stored.dtype).max / 2)

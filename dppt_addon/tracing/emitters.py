@@ -8,8 +8,9 @@ import numpy as np
 
 from ..model.scene import Scene, World
 from ..optics.stokes import unpolarized
-from .geometry import Geometry, Hit, Point, area_vectors, corner_positions
+from .geometry import Geometry, Point, area_vectors, corner_positions
 from .materials import Materials
+from .rays import Hit
 from .sampling import Candidate, Random
 from .table import Table
 from .transfer import upload
@@ -22,23 +23,28 @@ class Glow:
     distribution: mi.DiscreteDistribution
     density: mi.Float
     """For each triangle, over area."""
-    components: int
 
     @classmethod
-    def build(cls, scene: Scene, components: int) -> "Glow | None":
+    def build(cls, scene: Scene) -> "Glow | None":
         radiance = np.array([np.abs(m.emission.pixels).mean() for m in scene.materials])
         radiance = np.concatenate([radiance[m.materials] * m.seen_by_bounces for m in scene.meshes])
         if not radiance.any():
             return None
         power = radiance * np.linalg.norm(area_vectors(corner_positions(scene.meshes)), axis=1)
         distribution = mi.DiscreteDistribution(upload(power))
-        return cls(distribution, upload(radiance / power.sum()), components)
+        return cls(distribution, upload(radiance / power.sum()))
 
     def sample(
-        self, geometry: Geometry, materials: Materials, position: mi.Vector3f, random: Random
+        self,
+        geometry: Geometry,
+        materials: Materials,
+        view: mi.UInt32,
+        position: mi.Vector3f,
+        random: Random,
+        components: int,
     ) -> Candidate:
         triangle = self.distribution.sample(random.one())
-        hit = Hit(triangle, mi.warp.square_to_uniform_triangle(random.two()))
+        hit = Hit(view, triangle, mi.warp.square_to_uniform_triangle(random.two()))
         point = geometry.point(hit)
         offset = point.position - position
         distance = dr.norm(offset)
@@ -47,7 +53,7 @@ class Glow:
         radiance = materials.emission(point, pdf > 0) / dr.maximum(pdf, 1e-20)
         slant = dr.maximum(dr.abs(dr.dot(point.face_normal, direction)), 1e-3)
         short = distance * (1 - 1e-4) - point.clearance / slant
-        return Candidate(direction, short, unpolarized(radiance, self.components), pdf)
+        return Candidate(direction, short, unpolarized(radiance, components), pdf)
 
     def pdf(
         self, hit: Hit, point: Point, direction: mi.Vector3f, distance: mi.Float, active: mi.Bool
@@ -61,40 +67,39 @@ class Glow:
 class Sky:
     """The world. A uniform one is not sampled: the BSDF's own samples suit it best."""
 
-    color: Table
+    colors: Table
+    """The uniform part, stray light included, and what multiplies the image."""
     image: mi.Emitter | None
-    components: int
 
     @classmethod
-    def build(cls, world: World, components: int) -> "Sky | None":
-        if not world.radiance.any():
+    def build(
+        cls, scene: Scene, image: mi.Emitter | None = None, even_if_black: bool = False
+    ) -> "Sky | None":
+        """`image` is that of an earlier sky for the same world."""
+        world, gain = scene.world, np.array(scene.ambience.gain, float)
+        has_image = world.radiance.size > 3 and world.radiance.any()
+        uniform = scene.ambience.stray + gain * (0 if has_image else world.radiance[0, 0])
+        if not (has_image or uniform.any() or even_if_black):
             return None
-        color, image = Table.of_rows([{"radiance": world.radiance[0, 0]}]), None
-        if world.radiance.size > 3:
-            to_world = np.eye(4)
-            # Mitsuba's panorama has +Y up and +Z in the middle, and Blender's +Z and +X.
-            to_world[:3, :3] = world.rotation.T @ np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]])
-            image = mi.load_dict(
-                {
-                    "type": "envmap",
-                    "bitmap": mi.Bitmap(np.ascontiguousarray(world.radiance)),
-                    "to_world": mi.ScalarTransform4f(to_world.tolist()),
-                }
-            )
-        return cls(color, image, components)
+        if has_image and image is None:
+            image = _panorama(world)
+        return cls(Table.of_rows([{"uniform": uniform, "gain": gain}]), image)
 
-    def sample(self, random: Random) -> Candidate:
+    def sample(self, random: Random, components: int) -> Candidate:
         assert self.image is not None
         found, radiance = self.image.sample_direction(dr.zeros(mi.Interaction3f), random.two())
-        light = unpolarized(dr.select(found.pdf > 0, radiance, 0), self.components)
+        radiance *= mi.Color3f(self.colors.at(mi.UInt32(0)).gain)
+        light = unpolarized(dr.select(found.pdf > 0, radiance, 0), components)
         return Candidate(found.d, mi.Float(dr.largest(mi.Float)), light, found.pdf)
 
-    def radiance(self, direction: mi.Vector3f) -> mi.Color3f:
+    def radiance(self, direction: mi.Vector3f, image_weight: mi.Float) -> mi.Color3f:
+        colors = self.colors.at(mi.UInt32(0))
         if self.image is None:
-            return mi.Color3f(self.color.at(mi.UInt32(0)).radiance)
+            return mi.Color3f(colors.uniform)
         interaction = dr.zeros(mi.SurfaceInteraction3f)
         interaction.wi = -direction
-        return self.image.eval(interaction)
+        weight = mi.Color3f(colors.gain) * image_weight
+        return mi.Color3f(colors.uniform) + self.image.eval(interaction) * weight
 
     def pdf(self, direction: mi.Vector3f) -> mi.Float:
         if self.image is None:
@@ -102,3 +107,16 @@ class Sky:
         sample = dr.zeros(mi.DirectionSample3f)
         sample.d = direction
         return self.image.pdf_direction(dr.zeros(mi.Interaction3f), sample)
+
+
+def _panorama(world: World) -> mi.Emitter:
+    to_world = np.eye(4)
+    # Mitsuba's panorama has +Y up and +Z in the middle, and Blender's +Z and +X.
+    to_world[:3, :3] = world.rotation.T @ np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]])
+    return mi.load_dict(
+        {
+            "type": "envmap",
+            "bitmap": mi.Bitmap(np.ascontiguousarray(world.radiance)),
+            "to_world": mi.ScalarTransform4f(to_world.tolist()),
+        }
+    )

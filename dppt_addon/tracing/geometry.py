@@ -1,7 +1,4 @@
-"""Triangles: where rays hit them, and what is known there.
-
-The whole scene is one Mitsuba mesh, so a hit is an index into tables and needs no virtual call.
-"""
+"""Triangles, and what is known where a ray hits one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,17 +7,12 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from ..model.scene import Array, Mesh, Sheet
+from ..model.scene import Array, Mesh
+from .rays import Hit, Motions, Obstacles
 from .table import Table
 
 CLEARANCE = 2e-5
 """How far a ray starts from its surface, over the size of the coordinates there."""
-
-
-@dataclass
-class Hit:
-    triangle: mi.UInt32
-    barycentric: mi.Point2f
 
 
 @dataclass
@@ -46,23 +38,26 @@ class Point:
 @dataclass
 class Geometry:
     triangles: Table
-    for_camera: mi.Scene
-    for_bounces: mi.Scene
-    for_shadows: mi.Scene
+    for_camera: Obstacles
+    for_bounces: Obstacles
+    for_shadows: Obstacles
+    motions: Motions | None
 
     @classmethod
-    def build(cls, meshes: Sequence[Mesh]) -> "Geometry":
+    def build(cls, meshes: Sequence[Mesh], motions: Motions | None) -> "Geometry":
         visible = (
             tuple(mesh.seen_by_camera for mesh in meshes),
             tuple(mesh.seen_by_bounces for mesh in meshes),
             tuple(mesh.casts_shadows for mesh in meshes),
         )
-        scenes: dict[tuple[bool, ...], mi.Scene] = {}
+        built: dict[tuple[bool, ...], Obstacles] = {}
         for shown in dict.fromkeys(visible):
-            scenes[shown] = accelerate(meshes, shown, scenes.get(visible[0]))
-        return cls(_tabulate(meshes), *(scenes[shown] for shown in visible))
+            built[shown] = Obstacles.build(meshes, shown, motions, built.get(visible[0]))
+        camera, bounces, shadows = (built[shown] for shown in visible)
+        return cls(_tabulate(meshes), camera, bounces, shadows, motions)
 
-    def point(self, hit: Hit, active: mi.Bool = True) -> Point:
+    def point(self, hit: Hit, active: mi.Bool = True, at_rest: bool = False) -> Point:
+        """A body that is `at_rest` is where it was exported, whatever the view."""
         row = self.triangles.at(hit.triangle, active)
         second, third = hit.barycentric
 
@@ -70,11 +65,17 @@ class Geometry:
             start, along, across = (getattr(row, f"{name}{corner}") for corner in range(3))
             return start + along * second + across * third
 
-        normal, tangent = blend("normal"), blend("tangent")
+        position, normal, tangent = blend("position"), blend("normal"), blend("tangent")
+        face_normal, clearance = row.face_normal, row.clearance
+        if self.motions is not None and not at_rest:
+            motion = self.motions.of(hit.view, row.body, active)
+            position = motion.turned(position) + motion.shift
+            normal, tangent, face_normal = map(motion.turned, (normal, tangent, face_normal))
+            clearance += CLEARANCE * dr.max(dr.abs(position))
         return Point(
-            position=blend("position"),
-            face_normal=row.face_normal,
-            clearance=row.clearance,
+            position=position,
+            face_normal=face_normal,
+            clearance=clearance,
             normal=normal,
             tangent=tangent,
             bitangent=dr.cross(normal, tangent) * row.handedness,
@@ -82,34 +83,6 @@ class Geometry:
             bake_uv=blend("bake_uv" if hasattr(row, "bake_uv0") else "uv"),
             material=row.material,
         )
-
-
-def intersect(
-    scene: mi.Scene, ray: mi.Ray3f, active: mi.Bool, coherent: bool = False
-) -> tuple[Hit, mi.Float]:
-    """The nearest hit and its distance, which is infinite for a miss."""
-    found = scene.ray_intersect_preliminary(ray, coherent=coherent, active=active)
-    hit = Hit(found.prim_index, found.prim_uv)
-    return hit, dr.select(active & found.is_valid(), found.t, dr.inf)
-
-
-def accelerate(
-    parts: Sequence[Mesh | Sheet], shown: Sequence[bool], host: mi.Scene | None
-) -> mi.Scene:
-    """One mesh of all parts. Hidden triangles collapse, so that the others keep their indices.
-
-    An OptiX kernel can trace several scenes only if all but one name that one as their `host`.
-    """
-    starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
-    faces = np.concatenate(
-        [p.triangles * keep + start for p, keep, start in zip(parts, shown, starts, strict=False)]
-    )
-    mesh = mi.Mesh("triangles", int(starts[-1]), len(faces))
-    parameters = mi.traverse(mesh)
-    parameters["vertex_positions"] = np.concatenate([part.vertices for part in parts]).ravel()
-    parameters["faces"] = faces.astype(np.uint32).ravel()
-    parameters.update()
-    return mi.load_dict({"type": "scene", "triangles": mesh} | ({"host": host} if host else {}))
 
 
 def corner_positions(meshes: Sequence[Mesh]) -> Array:
@@ -143,6 +116,7 @@ def _tabulate(meshes: Sequence[Mesh]) -> Table:
             "face_normal": areas / np.linalg.norm(areas, axis=1, keepdims=True).clip(1e-30),
             "clearance": CLEARANCE * np.abs(positions).max(axis=(1, 2)),
             **corners("position", positions),
+            "body": np.repeat([mesh.body for mesh in meshes], [len(m.triangles) for m in meshes]),
             **(corners("bake_uv", np.concatenate(layouts)) if baked else {}),
         }
     )

@@ -8,7 +8,7 @@ from itertools import count
 import mitsuba as mi
 import numpy as np
 
-from ..model.analyzer import analyzer_rows
+from ..model.analyzer import image_slopes, shot_rows
 from ..model.scene import Array
 from ..model.shots import Shot
 from .freezer import Freezer
@@ -37,8 +37,8 @@ class Frame:
         """Reduced until no side is longer than this."""
         return cls(index, view, min(math.ceil(max(view.size) / side), *view.size))
 
-    def analyzer(self, shot: Shot) -> Array:
-        return analyzer_rows(shot.camera, self.view.size, self.span)
+    def analyzer(self, shot: Shot, turn: Array | float = 0.0) -> Array:
+        return shot_rows(shot, *image_slopes(shot.camera, self.view.size, self.span), turn)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -32,11 +32,11 @@ class Lamps:
     several: bool
     """Whether any view has more than one lamp."""
     have_area: bool
-    components: int
+    reach: mi.Float
+    """A distance that takes any point out of the scene."""
 
     @classmethod
-    def build(cls, views: Sequence[View], reach: float, components: int) -> "Lamps | None":
-        """`reach` is a distance that takes any point out of the scene."""
+    def build(cls, views: Sequence[View], reach: float) -> "Lamps | None":
         lamps = [lamp for view in views for lamp in view.lamps]
         if not lamps:
             return None
@@ -46,10 +46,12 @@ class Lamps:
             lists=Table.of_columns({"first": np.cumsum(counts) - counts, "count": counts}),
             several=bool(counts.max() > 1),
             have_area=any(min(lamp.half_size) > 0 for lamp in lamps),
-            components=components,
+            reach=dr.opaque(mi.Float, reach),
         )
 
-    def sample(self, view: mi.UInt32, position: mi.Vector3f, random: Random) -> Candidate:
+    def sample(
+        self, view: mi.UInt32, position: mi.Vector3f, random: Random, components: int
+    ) -> Candidate:
         lit_by = self.lists.at(view)
         index, odds = lit_by.first, mi.Float(1)
         if self.several:
@@ -60,7 +62,7 @@ class Lamps:
             offset += patch.sample(random.two())
         distance = dr.norm(offset)
         direction = offset / distance
-        light = patch.intensity(direction, self.components)
+        light = patch.intensity(direction, components)
         light = scale(light, dr.select(lit_by.count > 0, dr.rcp(odds * distance**2), 0))
         pdf = patch.pdf(direction, distance) if self.have_area else None
         return Candidate(direction, distance, light, pdf)
@@ -74,18 +76,19 @@ class Lamps:
         pdf: mi.Float,
         sheets: Sheets | None,
         active: mi.Bool,
+        components: int,
     ) -> Stokes:
         """The light of the patches that a ray, sampled with density `pdf`, crosses."""
-        lit_by, total = self.lists.at(view), unpolarized(mi.Color3f(0), self.components)
+        lit_by, total = self.lists.at(view), unpolarized(mi.Color3f(0), components)
         index, end = mi.UInt32(lit_by.first), lit_by.first + lit_by.count
-        while dr.hint(active & (index < end), exclude=[self, sheets, ray]):
+        while dr.hint(active & (index < end), exclude=[self, sheets, ray, view]):
             patch = _Patch(self.rows.at(index), mi.Vector3f(ray.o))
             distance = patch.distance_along(ray)
             crosses = distance < limit
             own_pdf = patch.pdf(ray.d, distance)
             weight = dr.select(crosses, power_heuristic(pdf, own_pdf) * own_pdf / distance**2, 0)
-            light = scale(patch.intensity(ray.d, self.components), weight)
-            total = add(total, filtered(sheets, light, ray, distance, crosses))
+            light = scale(patch.intensity(ray.d, components), weight)
+            total = add(total, filtered(sheets, light, view, ray, distance, crosses))
             index += 1
         return total
 

@@ -3,6 +3,7 @@
 A lookup is then four packet reads, and its derivative four packet additions.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +15,18 @@ from ..model.scene import Array
 from .table import PACKET, read_packet
 from .textures import cell, repeat
 
-CHANNELS = {"albedo": slice(0, 3), "roughness": slice(3, 4), "normal": slice(4, 7)}
+CHANNELS = {
+    "albedo": slice(0, 3),
+    "roughness": slice(3, 4),
+    "normal": slice(4, 7),
+    "metallic": slice(7, 8),
+    "specular": slice(8, 9),
+}
+
+
+def texel_width(solved: Sequence[str]) -> int:
+    """Floats: one packet, unless a map lies in the second."""
+    return PACKET * (1 + ("specular" in solved))
 
 
 @dataclass(frozen=True)
@@ -43,7 +55,9 @@ class Atlas:
     def unpack(self, buffer: mi.Float) -> dict[str, dict[str, Array]]:
         """By material, then by map."""
         return {
-            material: {name: square[..., channels] for name, channels in CHANNELS.items()}
+            material: {
+                n: square[..., at] for n, at in CHANNELS.items() if at.start < square.shape[2]
+            }
             for material, square in self.squares(np.array(buffer)).items()
         }
 
@@ -68,9 +82,9 @@ class Footprint:
         weights = mi.Vector4f((1 - x) * (1 - y), x * (1 - y), (1 - x) * y, x * y)
         return cls(start + rows * size + columns, weights, valid)
 
-    def read(self, buffer: mi.Float) -> mi.ArrayXf:
+    def read(self, buffer: mi.Float, width: int = PACKET) -> mi.ArrayXf:
         return sum(
-            read_packet(buffer, texel, self.valid) * weight
+            read_packet(buffer, texel, self.valid, width) * weight
             for texel, weight in zip(self.texels, self.weights, strict=True)
         )
 
@@ -84,5 +98,5 @@ class Footprint:
             dr.scatter_add(buffer, values * weight, texel, self.valid)
 
 
-def blank(texels: int) -> mi.Float:
-    return dr.zeros(mi.Float, texels * PACKET)
+def blank(texels: int, width: int = PACKET) -> mi.Float:
+    return dr.zeros(mi.Float, texels * width)

@@ -1,17 +1,17 @@
 """From a point on a triangle to the surface that scatters light there."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from ..model.scene import Array, Material, Texture
+from ..model.scene import Array, Material, Scene, Texture
 from ..optics.fresnel import with_specular_level
 from ..optics.material import Surface
 from .geometry import Point
-from .maps import CHANNELS, Atlas, Footprint
+from .maps import CHANNELS, Atlas, Footprint, texel_width
 from .table import PACKET, Table
 from .textures import Input
 from .transfer import upload
@@ -28,18 +28,30 @@ class Materials:
     """Each material's place in the atlas. The size is 0 for one that is not recovered."""
     solved: tuple[str, ...]
     """The inputs that recovered materials take from the maps."""
+    glow: Table
+    """What multiplies all emission."""
 
     @classmethod
-    def build(
-        cls, materials: Sequence[Material], atlas: Atlas, solved: Sequence[str]
-    ) -> "Materials":
-        used = [n for n in _IF_USED if any(getattr(m, n).pixels.any() for m in materials)]
+    def build(cls, scene: Scene, atlas: Atlas, solved: Sequence[str]) -> "Materials":
+        materials = scene.materials
+        used = [
+            name
+            for name in _IF_USED
+            if name in solved or any(getattr(m, name).pixels.any() for m in materials)
+        ]
         inputs = {n: Input.build([getattr(m, n) for m in materials]) for n in (*_ALWAYS, *used)}
         squares = [
-            {"start": atlas.starts.get(material.name, 0), "size": atlas.sizes.get(material.name, 0)}
+            {"start": atlas.starts.get(material.key, 0), "size": atlas.sizes.get(material.key, 0)}
             for material in materials
         ]
-        return cls(inputs, Table.of_rows(squares), tuple(solved))
+        return cls(inputs, Table.of_rows(squares), tuple(solved), _glow(scene))
+
+    def relit(self, scene: Scene) -> "Materials":
+        return replace(self, glow=_glow(scene))
+
+    @property
+    def width(self) -> int:
+        return texel_width(self.solved)
 
     def footprint(self, point: Point, active: mi.Bool = True) -> Footprint:
         square = self.squares.at(point.material, active)
@@ -47,7 +59,7 @@ class Materials:
 
     def emission(self, point: Point, active: mi.Bool) -> mi.Color3f:
         radiance = self.inputs["emission"].at(point.material, point.uv, point.bake_uv, active)
-        return dr.select(active, radiance, 0)
+        return dr.select(active, radiance * mi.Color3f(self.glow.at(mi.UInt32(0)).gain), 0)
 
     def surface(
         self, point: Point, outgoing: mi.Vector3f, texel: mi.ArrayXf | None, recovered: mi.Bool
@@ -80,24 +92,31 @@ class Materials:
             glass_ior=None
             if transmission is None
             else dr.select(side > 0, glass_ior, 1 / glass_ior),
+            may_be_plastic="metallic" in self.solved,
         )
 
 
-def as_maps(materials: Sequence[Material], atlas: Atlas) -> mi.Float:
-    """The scene's own albedo, roughness and normals, at the centres of the atlas's texels."""
-    values = np.zeros((atlas.count, PACKET), np.float32)
-    by_name = {material.name: material for material in reversed(materials)}
-    for name, square in atlas.squares(values).items():
-        for key, channels in CHANNELS.items():
-            part = square[..., channels]
-            part[:] = _resampled(getattr(by_name[name], key), len(square))[..., : part.shape[2]]
+def as_maps(materials: Sequence[Material], atlas: Atlas, width: int = PACKET) -> mi.Float:
+    """The scene's own values, at the centres of the atlas's texels."""
+    values = np.zeros((atlas.count, width), np.float32)
+    by_key = {material.key: material for material in reversed(materials)}
+    for key, square in atlas.squares(values).items():
+        for name, channels in CHANNELS.items():
+            if (part := square[..., channels]).size:
+                found = _resampled(getattr(by_key[key], name), len(square), by_key[key].tile)
+                part[:] = found[..., : part.shape[2]]
     return upload(values)
 
 
-def _resampled(texture: Texture, size: int) -> Array:
+def _glow(scene: Scene) -> Table:
+    return Table.of_rows([{"gain": np.array(scene.ambience.gain, float)}])
+
+
+def _resampled(texture: Texture, size: int, tile: int) -> Array:
     if texture.is_constant or texture.own_layout:
         return np.asarray(texture.pixels.mean(axis=(0, 1)))
     centres = (dr.arange(mi.Float, size) + 0.5) / dr.opaque(mi.Float, size)
-    uv = mi.Vector2f(*dr.meshgrid(centres, 1 - centres))
+    v, u = (dr.opaque(mi.Float, part) for part in divmod(max(tile - 1001, 0), 10))
+    uv = mi.Vector2f(*dr.meshgrid(u + centres, v + 1 - centres))
     found = Input.build([texture]).at(dr.zeros(mi.UInt32, size**2), uv, uv)
     return np.array(found).T.reshape(size, size, 3)

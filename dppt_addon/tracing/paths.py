@@ -12,7 +12,8 @@ import mitsuba as mi
 from ..optics.material import Scattering, Surface
 from ..optics.stokes import Stokes, add, multiply, scale, unpolarized
 from .cache import Cache
-from .geometry import Hit, Point, intersect
+from .geometry import Point
+from .rays import Hit
 from .sampling import Candidate, Random, power_heuristic
 from .sheets import filtered
 from .stage import Stage
@@ -83,17 +84,15 @@ class _Head:
 
 
 @dr.syntax
-def trace(
-    stage: Stage, maps: mi.Float | None, view: mi.UInt32, sight: Sight, random: Random
-) -> Path:
+def trace(stage: Stage, maps: mi.Float | None, sight: Sight, random: Random) -> Path:
     hit, distance = first_hit(stage, sight)
-    first = _segment(stage, view, sight.ray, hit, distance, None, mi.Bool(True))
+    first = _segment(stage, sight.ray, hit, distance, None, mi.Bool(True))
     head = _Head(hit, dr.isfinite(distance), -sight.ray.d, mi.Color3f(1), random)
     length, most = mi.UInt32(0), stage.depth - 1
     # A trial vertex shows which fields this scene's records have. It is never compiled.
-    vertices = Cache(_extend(stage, maps, view, dr.copy(head), length)[0], max(most, 1))
+    vertices = Cache(_extend(stage, maps, dr.copy(head), length)[0], max(most, 1))
     while dr.hint(head.alive & (length < most), exclude=[stage, maps]):
-        vertex, head = _extend(stage, maps, view, head, length)
+        vertex, head = _extend(stage, maps, head, length)
         vertices.write(length, vertex)
         length += 1
     return Path(-sight.ray.d, first, vertices, length)
@@ -102,20 +101,22 @@ def trace(
 def first_hit(stage: Stage, sight: Sight) -> tuple[Hit, mi.Float]:
     """Clipping hides surfaces but no sheets, so a filter can stand right in front of a lens."""
     clipped = mi.Ray3f(mi.Ray3f(sight.ray(sight.near), sight.ray.d), sight.far - sight.near)
-    hit, distance = intersect(stage.geometry.for_camera, clipped, mi.Bool(True), coherent=True)
+    hit, distance = stage.geometry.for_camera.nearest(
+        sight.view, clipped, mi.Bool(True), coherent=True
+    )
     return hit, distance + sight.near
 
 
 def _extend(
-    stage: Stage, maps: mi.Float | None, view: mi.UInt32, head: _Head, index: mi.UInt32
+    stage: Stage, maps: mi.Float | None, head: _Head, index: mi.UInt32
 ) -> tuple[Vertex, _Head]:
     """Shade the head of the path, and move it to the next surface."""
     point, outgoing, random = stage.geometry.point(head.hit), head.outgoing, head.random
-    footprint = stage.materials.footprint(point)
-    texel = None if maps is None else footprint.read(maps)
+    view, footprint = head.hit.view, stage.materials.footprint(point)
+    texel = None if maps is None else footprint.read(maps, stage.materials.width)
     surface = stage.materials.surface(point, outgoing, texel, footprint.valid)
     beams = [
-        _connect(stage, point, surface, outgoing, candidate, index == 0)
+        _connect(stage, view, point, surface, outgoing, candidate, index == 0)
         for candidate in _candidates(stage, view, point, random)
     ]
 
@@ -134,7 +135,7 @@ def _extend(
     weight = dr.select(alive, weight / survival, 0)
 
     ray = point.ray(incoming)
-    hit, distance = intersect(stage.geometry.for_bounces, ray, alive)
+    hit, distance = stage.geometry.for_bounces.nearest(view, ray, alive)
     vertex = Vertex(
         hit=head.hit,
         beams=beams,
@@ -142,7 +143,7 @@ def _extend(
         incoming=incoming,
         weight=weight,
         factor=surface.scatter(outgoing, incoming, weight),
-        onward=_segment(stage, view, ray, hit, distance, pdf, alive),
+        onward=_segment(stage, ray, hit, distance, pdf, alive),
     )
     return vertex, _Head(hit, dr.isfinite(distance), -incoming, throughput / survival, random)
 
@@ -158,18 +159,23 @@ def scatter_beams(
 
 def _candidates(stage: Stage, view: mi.UInt32, point: Point, random: Random) -> list[Candidate]:
     """One for each kind of light, so that a dim sky adds no noise to a bright flash."""
-    found = []
+    found, components = [], stage.components
     if stage.lamps is not None:
-        found.append(stage.lamps.sample(view, point.position, random))
+        found.append(stage.lamps.sample(view, point.position, random, components))
     if stage.glow is not None:
-        found.append(stage.glow.sample(stage.geometry, stage.materials, point.position, random))
+        found.append(
+            stage.glow.sample(
+                stage.geometry, stage.materials, view, point.position, random, components
+            )
+        )
     if stage.sky is not None and stage.sky.image is not None:
-        found.append(stage.sky.sample(random))
+        found.append(stage.sky.sample(random, components))
     return found
 
 
 def _connect(
     stage: Stage,
+    view: mi.UInt32,
     point: Point,
     surface: Surface,
     outgoing: mi.Vector3f,
@@ -180,15 +186,16 @@ def _connect(
     pdf = surface.pdf(outgoing, candidate.direction)
     lit = (pdf > 0) & (dr.sum(dr.abs(candidate.light[0])) > 0)
     coherent = first if candidate.pdf is None else False  # Neighbouring rays to a single point.
-    lit &= ~stage.geometry.for_shadows.ray_test(ray, coherent, lit)
+    lit &= ~stage.geometry.for_shadows.block(view, ray, lit, coherent)
     weight = 1 if candidate.pdf is None else power_heuristic(candidate.pdf, pdf)
-    light = filtered(stage.sheets, scale(candidate.light, weight), ray, candidate.distance, lit)
+    light = filtered(
+        stage.sheets, scale(candidate.light, weight), view, ray, candidate.distance, lit
+    )
     return Beam(candidate.direction, [dr.select(lit, component, 0) for component in light])
 
 
 def _segment(
     stage: Stage,
-    view: mi.UInt32,
     ray: mi.Ray3f,
     hit: Hit,
     distance: mi.Float,
@@ -196,7 +203,7 @@ def _segment(
     active: mi.Bool,
 ) -> Segment:
     """`pdf` is the density that the BSDF sampled the ray with, or None for a camera ray."""
-    sheets = None if stage.sheets is None else stage.sheets.along(ray, distance, active)
+    sheets = None if stage.sheets is None else stage.sheets.along(hit.view, ray, distance, active)
     if not stage.rays_find_light:
         return Segment(None, sheets)
 
@@ -209,9 +216,10 @@ def _segment(
         other = 0 if stage.glow is None else stage.glow.pdf(hit, point, ray.d, distance, lands)
         radiance += stage.materials.emission(point, lands) * weighted(other)
     if stage.sky is not None:
-        sky = stage.sky.radiance(ray.d) * weighted(stage.sky.pdf(ray.d))
+        sky = stage.sky.radiance(ray.d, weighted(stage.sky.pdf(ray.d)))
         radiance += dr.select(active & ~lands, sky, 0)
     emitted = Segment(None, sheets).carry(unpolarized(radiance, stage.components))
     if pdf is not None and stage.lamps is not None and stage.lamps.have_area:
-        emitted = add(emitted, stage.lamps.met(view, ray, distance, pdf, stage.sheets, active))
+        met = stage.lamps.met(hit.view, ray, distance, pdf, stage.sheets, active, stage.components)
+        emitted = add(emitted, met)
     return Segment(emitted, sheets)

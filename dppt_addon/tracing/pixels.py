@@ -27,7 +27,6 @@ class Samples:
     """One lane for each path. A pixel's paths are neighbours, and spread evenly over it."""
 
     pixel: mi.UInt32
-    view: mi.UInt32
     sight: Sight
     random: Random
     ceiling: mi.Float | None
@@ -44,7 +43,7 @@ class Samples:
             for field in (pixels.view, pixels.corner, pixels.span, pixels.ceiling)
         )
         sight = stage.cameras.sight(view, corner + (shifted - dr.floor(shifted)) * span)
-        return cls(pixel, view, sight, Random.seeded(sampling.seed, lane), ceiling)
+        return cls(pixel, sight, Random.seeded(sampling.seed, lane), ceiling)
 
     def footprint(self, stage: Stage) -> Footprint:
         """The texels that the camera rays land on."""
@@ -63,10 +62,10 @@ class Samples:
 
 def render(stage: Stage, maps: mi.Float | None, pixels: Pixels, sampling: Sampling) -> Stokes:
     samples = Samples.of(stage, pixels, sampling)
-    path = trace(stage, maps, samples.view, samples.sight, samples.random)
+    path = trace(stage, maps, samples.sight, samples.random)
     light, _ = samples.recorded(fold(path, stage.components)[0])
     dr.eval(light)
-    return _means(light, sampling)
+    return pixel_means(light, sampling)
 
 
 def backpropagate(
@@ -83,17 +82,17 @@ def backpropagate(
     bias the gradient. Returns the pixels as these paths see them, and each path's first term.
     """
     samples = Samples.of(stage, pixels, sampling)
-    path = trace(stage, maps, samples.view, samples.sight, samples.random)
+    path = trace(stage, maps, samples.sight, samples.random)
     light, suffixes = fold(path, stage.components)
     light, responds = samples.recorded(light)
     row = [dr.gather(mi.Color3f, component, samples.pixel, responds) for component in adjoint]
     row = scale(samples.sight.to_image.inverse()(row), dr.rcp(mi.Float(sampling.opaque_count)))
     first = replay(stage, maps, path, suffixes, row, gradient)
     dr.eval(light, first, gradient)
-    return _means(light, sampling), first
+    return pixel_means(light, sampling), first
 
 
-def _means(light: Stokes, sampling: Sampling) -> Stokes:
+def pixel_means(light: Stokes, sampling: Sampling) -> Stokes:
     share = dr.rcp(mi.Float(sampling.opaque_count))
     return [
         mi.Color3f([dr.block_sum(channel, sampling.count) * share for channel in component])

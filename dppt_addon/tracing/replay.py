@@ -15,7 +15,6 @@ from .cache import Cache
 from .maps import Footprint
 from .paths import Path, Vertex, scatter_beams
 from .stage import Stage
-from .table import PACKET
 
 
 @dataclass
@@ -55,7 +54,7 @@ def replay(
     Returns the term of the first vertex on a recovered material, for estimating curvature.
     """
     prefix, outgoing = path.first.carry_row(adjoint), mi.Vector3f(path.outgoing)
-    nothing = dr.zeros(mi.ArrayXf, (PACKET, 1))
+    nothing = dr.zeros(mi.ArrayXf, (stage.materials.width, 1))
     first = Sensitivity(dr.zeros(Footprint), nothing, mi.ArrayXf(nothing))
     index = mi.UInt32(0)
     while dr.hint(index < path.length, exclude=[stage, maps, path, suffixes, gradient]):
@@ -80,7 +79,7 @@ def _differentiate(
     """Of prefix (E + B suffix), with only this vertex's texel attached."""
     point = stage.geometry.point(vertex.hit)
     footprint = stage.materials.footprint(point)
-    texel = footprint.read(maps)
+    texel = footprint.read(maps, stage.materials.width)
     attached = mi.ArrayXf(texel)
     dr.enable_grad(attached)
     surface = stage.materials.surface(point, outgoing, attached, mi.Bool(True))

@@ -1,7 +1,8 @@
 """Filter sheets. They bend no ray, so they are no vertices: a ray just collects their product."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import drjit as dr
 import mitsuba as mi
@@ -10,13 +11,14 @@ import numpy as np
 from ..model.scene import Sheet
 from ..optics import filters
 from ..optics.stokes import Stokes, multiply
-from .geometry import CLEARANCE, Geometry, accelerate, intersect
+from .geometry import CLEARANCE, Geometry
+from .rays import Hit, Obstacles
 from .table import Table
 
 
 @dataclass
 class Sheets:
-    scene: mi.Scene
+    obstacles: Obstacles
     filters: Table
     owners: Table
 
@@ -24,27 +26,26 @@ class Sheets:
     def build(cls, sheets: Sequence[Sheet], geometry: Geometry) -> "Sheets | None":
         if not sheets:
             return None
-        rows = [
-            {
-                **filters.describe(sheet.filter, sheet.pose),
-                "clearance": CLEARANCE * np.abs(sheet.vertices).max(),
-            }
-            for sheet in sheets
-        ]
         owners = np.repeat(np.arange(len(sheets)), [len(sheet.triangles) for sheet in sheets])
-        scene = accelerate(sheets, [True] * len(sheets), geometry.for_camera)
-        return cls(scene, Table.of_rows(rows), Table.of_columns({"sheet": owners}))
+        shown = [True] * len(sheets)
+        obstacles = Obstacles.build(sheets, shown, geometry.motions, geometry.for_camera)
+        return cls(obstacles, _describe(sheets), Table.of_columns({"sheet": owners}))
+
+    def turned(self, sheets: Sequence[Sheet]) -> "Sheets":
+        return replace(self, filters=_describe(sheets))
 
     @dr.syntax
-    def along(self, ray: mi.Ray3f, distance: mi.Float, active: mi.Bool) -> mi.Matrix4f:
+    def along(
+        self, view: mi.UInt32, ray: mi.Ray3f, distance: mi.Float, active: mi.Bool
+    ) -> mi.Matrix4f:
         """The Mueller matrix for light that comes from `distance` along `ray` to its origin."""
         product = dr.identity(mi.Matrix4f)
         rest = mi.Ray3f(ray, dr.minimum(distance, dr.largest(mi.Float)))
         searching = mi.Bool(active)
-        while dr.hint(searching, exclude=[self]):
-            hit, gap = intersect(self.scene, rest, searching)
+        while dr.hint(searching, exclude=[self, view]):
+            hit, gap = self.obstacles.nearest(view, rest, searching)
             searching = dr.isfinite(gap)
-            sheet = self.filters.at(self.owners.at(hit.triangle, searching).sheet, searching)
+            sheet = self._at(hit, searching)
             product = dr.select(searching, product @ filters.mueller(sheet, -rest.d), product)
             slant = dr.maximum(dr.abs(dr.dot(sheet.sheet_normal, rest.d)), 0.05)
             step = dr.select(searching, gap * (1 + CLEARANCE) + sheet.clearance / slant, 0)
@@ -52,9 +53,35 @@ class Sheets:
             searching &= rest.maxt > 0
         return product
 
+    def _at(self, hit: Hit, active: mi.Bool) -> SimpleNamespace:
+        sheet = self.filters.at(self.owners.at(hit.triangle, active).sheet, active)
+        if self.obstacles.motions is not None:
+            motion = self.obstacles.motions.of(hit.view, sheet.body, active)
+            sheet.blocked_axis = motion.turned(sheet.blocked_axis)
+            sheet.sheet_normal = motion.turned(sheet.sheet_normal)
+        return sheet
+
+
+def _describe(sheets: Sequence[Sheet]) -> Table:
+    return Table.of_rows(
+        [
+            {
+                **filters.describe(sheet.filter, sheet.pose),
+                "clearance": CLEARANCE * np.abs(sheet.vertices).max(),
+                "body": sheet.body,
+            }
+            for sheet in sheets
+        ]
+    )
+
 
 def filtered(
-    sheets: Sheets | None, light: Stokes, ray: mi.Ray3f, distance: mi.Float, active: mi.Bool
+    sheets: Sheets | None,
+    light: Stokes,
+    view: mi.UInt32,
+    ray: mi.Ray3f,
+    distance: mi.Float,
+    active: mi.Bool,
 ) -> Stokes:
     """What is left at the ray's origin of light that starts `distance` along it."""
-    return light if sheets is None else multiply(sheets.along(ray, distance, active), light)
+    return light if sheets is None else multiply(sheets.along(view, ray, distance, active), light)

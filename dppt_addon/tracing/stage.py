@@ -12,6 +12,7 @@ from .geometry import Geometry
 from .lamps import Lamps
 from .maps import Atlas
 from .materials import Materials
+from .rays import Motions
 from .sheets import Sheets
 from .views import Cameras, View
 
@@ -25,38 +26,61 @@ class Stage:
     lamps: Lamps | None
     glow: Glow | None
     sky: Sky | None
-    components: int
-    """Of a Stokes vector: 4 if anything can make circular polarization, else 3."""
+    circular: bool
+    """Whether any filter makes circular polarization."""
     depth: int
 
     @classmethod
     def build(cls, scene: Scene, views: Sequence[View], depth: int) -> "Stage":
-        materials = Materials.build(scene.materials, Atlas({}), ())
         filters = [lamp.filter for view in views for lamp in view.lamps]
-        circular = any(map(makes_circular, [*filters, *(sheet.filter for sheet in scene.sheets)]))
-        components = 4 if circular or {"metallic", "transmission"} & set(materials.inputs) else 3
-        parts: list[Mesh | Sheet] = [*scene.meshes, *scene.sheets]
-        vertices = np.concatenate([part.vertices for part in parts])
-        reach = 2 * float(np.linalg.norm(np.ptp(vertices, axis=0)))
-        geometry = Geometry.build(scene.meshes)
+        geometry = Geometry.build(scene.meshes, Motions.build(views))
         return cls(
             geometry=geometry,
-            materials=materials,
+            materials=Materials.build(scene, Atlas({}), ()),
             cameras=Cameras.build(views),
             sheets=Sheets.build(scene.sheets, geometry),
-            lamps=Lamps.build(views, reach, components),
-            glow=Glow.build(scene, components),
-            sky=Sky.build(scene.world, components),
-            components=components,
+            lamps=Lamps.build(views, _reach(scene)),
+            glow=Glow.build(scene),
+            sky=Sky.build(scene),
+            circular=any(map(makes_circular, [*filters, *(s.filter for s in scene.sheets)])),
             depth=depth,
         )
 
     def recovering(self, scene: Scene, atlas: Atlas, solved: Sequence[str]) -> "Stage":
         """The same stage, with the materials in `atlas` taking the `solved` inputs from maps."""
-        return replace(self, materials=Materials.build(scene.materials, atlas, solved))
+        return replace(self, materials=Materials.build(scene, atlas, solved))
+
+    def relit(self, scene: Scene, views: Sequence[View], stray: bool = False) -> "Stage":
+        """With other strengths of light and angles of filters. No tree is built, no image sent.
+
+        With `stray`, there is a sky even if it is black.
+        """
+        return replace(
+            self,
+            materials=self.materials.relit(scene),
+            sheets=self.sheets and self.sheets.turned(scene.sheets),
+            lamps=self.lamps and Lamps.build(views, float(self.lamps.reach[0])),
+            sky=Sky.build(scene, self.sky and self.sky.image, stray),
+        )
+
+    @property
+    def components(self) -> int:
+        """Of a Stokes vector: 4 if anything can make circular polarization, else 3."""
+        return (
+            4 if self.circular or {"metallic", "transmission"} & set(self.materials.inputs) else 3
+        )
 
     @property
     def rays_find_light(self) -> bool:
         """Whether anything shines that is larger than a point."""
         wide_lamps = self.lamps is not None and self.lamps.have_area
         return wide_lamps or self.sky is not None or "emission" in self.materials.inputs
+
+
+def _reach(scene: Scene) -> float:
+    parts: list[Mesh | Sheet] = [*scene.meshes, *scene.sheets]
+    vertices = np.concatenate([part.vertices for part in parts])
+    motions = [motion for moment in scene.moments for motion in moment.motions]
+    ends = np.stack([vertices.min(axis=0), vertices.max(axis=0)])
+    moved = [np.linalg.norm(ends @ (m[:3, :3] - np.eye(3)).T + m[:3, 3]) for m in motions]
+    return 2 * float(np.linalg.norm(ends[1] - ends[0]) + max(moved, default=0))

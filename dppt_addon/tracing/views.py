@@ -7,6 +7,7 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 
+from ..model.lens import Lens, undistorted
 from ..model.scene import Array, Camera, Lamp
 from ..model.shots import Shot
 from ..optics.stokes import Rotation
@@ -22,17 +23,20 @@ class View:
     """Width and height."""
     shots: tuple[int, ...]
     """Indices into the job's shots."""
+    motions: tuple[Array, ...] = ()
 
 
 def group(shots: Sequence[Shot], sizes: Sequence[tuple[int, int]]) -> list[View]:
     members: dict[object, list[int]] = {}
     for index, (shot, size) in enumerate(zip(shots, sizes, strict=True)):
-        lamps = tuple((lamp.name, lamp.pose.tobytes(), lamp.filter) for lamp in shot.lamps)
-        key = shot.camera.name, shot.camera.pose.tobytes(), lamps, size
+        camera, lamps = shot.camera, ((a.name, a.power, a.filter) for a in shot.lamps)
+        poses = np.array([camera.pose, *(lamp.pose for lamp in shot.lamps), *shot.motions])
+        key = camera.name, camera.span, camera.shift, *lamps, poses.tobytes(), size
         members.setdefault(key, []).append(index)
     return [
-        View(shots[first].camera, shots[first].lamps, sizes[first], (first, *others))
-        for first, *others in members.values()
+        View(first.camera, first.lamps, sizes[own[0]], tuple(own), first.motions)
+        for own in members.values()
+        for first in [shots[own[0]]]
     ]
 
 
@@ -62,6 +66,7 @@ class Pixels:
 class Sight:
     """A camera ray."""
 
+    view: mi.UInt32
     ray: mi.Ray3f
     near: mi.Float
     far: mi.Float
@@ -72,6 +77,7 @@ class Sight:
 @dataclass
 class Cameras:
     rows: Table
+    lenses: Table | None
 
     @classmethod
     def build(cls, views: Sequence[View]) -> "Cameras":
@@ -81,28 +87,29 @@ class Cameras:
             across, up, back, origin = view.camera.pose[:3].T.astype(float)
             rows.append(
                 {
-                    "top_left": left * across + top * up,
-                    "right": across * (right - left) / view.size[0],
-                    "down": up * (bottom - top) / view.size[1],
+                    "top_left": np.array([left, top], float),
+                    "pixel": np.array([right - left, bottom - top]) / view.size,
+                    "across": across,
+                    "up": up,
                     "origin": origin,
                     "forward": -back,
                     "orthographic": view.camera.orthographic,
                     "clip": np.array(view.camera.clip, float),
                 }
             )
-        return cls(Table.of_rows(rows))
+        numbers = np.array([(view.camera.lens or Lens()).numbers for view in views], float)
+        lenses = Table.of_columns({str(k): column for k, column in enumerate(numbers.T)})
+        return cls(Table.of_rows(rows), lenses if numbers.any() else None)
 
     def sight(self, view: mi.UInt32, position: mi.Point2f) -> Sight:
         """Through a position on the image, in pixels from its top left."""
         row = self.rows.at(view)
-        offset, flat = (
-            row.top_left + row.right * position.x + row.down * position.y,
-            row.orthographic,
-        )
-        slanted = row.forward + dr.select(flat != 0, 0, offset)
+        x, y = row.top_left + row.pixel * mi.Vector2f(position)
+        if self.lenses is not None:
+            x, y = undistorted(x, y, list(vars(self.lenses.at(view)).values()), dr.tan)
+        offset, flat = row.across * x + row.up * y, row.orthographic != 0
+        slanted = row.forward + dr.select(flat, 0, offset)
         length = dr.norm(slanted)
-        ray = mi.Ray3f(mi.Point3f(row.origin + dr.select(flat != 0, offset, 0)), slanted / length)
-        horizontal = dr.cross(dr.normalize(row.down), ray.d)
-        return Sight(
-            ray, row.clip.x * length, row.clip.y * length, Rotation.toward(horizontal, -ray.d)
-        )
+        ray = mi.Ray3f(mi.Point3f(row.origin + dr.select(flat, offset, 0)), slanted / length)
+        to_image = Rotation.toward(dr.cross(ray.d, row.up), -ray.d)
+        return Sight(view, ray, row.clip.x * length, row.clip.y * length, to_image)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...dppt_addon.model.analyzer import analyzed, analyzer_rows
-from ...dppt_addon.model.result import GRADIENT_CHANNELS, Layers
-from ...dppt_addon.model.scene import Array, Camera, Filter
+from ...dppt_addon.model.analyzer import analyzed, filter_rows, image_slopes
+from ...dppt_addon.model.result import GRADIENT_CHANNELS
+from ...dppt_addon.model.scene import Array, Camera, Filter, Layers
 from ...dppt_addon.photos import pictures
 from ...dppt_addon.photos.pictures import RISING, SIGNED, on_scale
 
@@ -62,7 +62,8 @@ def paint_view(stokes: Array, mode: str, camera: Camera) -> tuple[Array, Legend]
         )
     # One exposure for all analyzers, so that they can be compared.
     gain = 1.4 / _usual([stokes[0, ::4, ::4].max(axis=-1)])
-    photo = analyzed(analyzer_rows(camera, (stokes.shape[2], stokes.shape[1])), stokes)
+    slopes = image_slopes(camera, (stokes.shape[2], stokes.shape[1]))
+    photo = analyzed(filter_rows(camera.filter, *slopes), stokes)
     return (photo * gain).clip(0, 1), Legend(f"{camera.name}, {_described(camera.filter)}")
 
 
@@ -72,8 +73,7 @@ def _sensitivity(
     stacks = {m: own["stokes gradients"][..., index, None] for m, own in layers.items()}
     # One scale for all analyzers, so that they can be compared.
     scale = _usual([np.abs(stack).sum(axis=0) / 2 for stack in stacks.values()])
-    centre = Camera("", np.eye(4), 1, (1, 1), filter=analyzer)
-    row = analyzer_rows(centre, (1, 1))
+    row = filter_rows(analyzer, *np.zeros((2, 1, 1)))
     painting = {
         m: (
             on_scale(0.5 + analyzed(row, stack)[..., 0] / (2 * scale), SIGNED),

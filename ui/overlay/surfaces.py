@@ -5,7 +5,7 @@ import gpu
 from gpu_extras.batch import batch_for_shader
 
 from ...dppt_addon.blender.properties import filter_of
-from ...dppt_addon.blender.viewport import Patch
+from ...dppt_addon.blender.viewport import Piece
 from ...dppt_addon.blender.write_back import shows_maps
 from ...dppt_addon.model.scene import Filter
 from ...operators.session import current, running
@@ -43,15 +43,15 @@ def draw(context: bpy.types.Context) -> None:
         return
     shader = drawing.surface_shader(lit=context.window_manager.dppt.surface == "MAPS")
     batches = drawing.kept(
-        "batches", current.patches, None, lambda: list(map(_batch, current.patches))
+        "batches", current.pieces, None, lambda: list(map(_batch, current.pieces))
     )
     gpu.state.depth_test_set("LESS_EQUAL")
     gpu.state.depth_mask_set(True)
     shader.bind()
-    for patch, batch in zip(current.patches, batches, strict=True):
-        for sampler, texture in textures.get(patch.material, {}).items():
+    for piece, batch in zip(current.pieces, batches, strict=True):
+        for sampler, texture in textures.get(piece.material, {}).items():
             shader.uniform_sampler(sampler, texture)
-        for name, offset in patch.places if patch.material in textures else ():
+        for name, offset in piece.places if piece.material in textures else ():
             obj = context.view_layer.objects.get(name)
             if obj is not None and obj.visible_get(viewport=context.space_data):
                 with gpu.matrix.push_pop():
@@ -80,6 +80,6 @@ def _live_maps() -> Textures:
     }
 
 
-def _batch(patch: Patch) -> gpu.types.GPUBatch:
-    corners = {"position": patch.positions, "normal": patch.normals, "uv": patch.uvs}
+def _batch(piece: Piece) -> gpu.types.GPUBatch:
+    corners = {"position": piece.positions, "normal": piece.normals, "uv": piece.uvs}
     return batch_for_shader(drawing.surface_shader(lit=False), "TRIS", corners)

@@ -1,0 +1,107 @@
+"""A run's calibration, put on the lights, filters and shots, and taken off again."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Vector
+
+from ..jobs.summary import Summary
+
+Edit = tuple[bpy.types.bpy_struct, str, Any]
+_COLLECTIONS = {"OBJECT": "objects", "LIGHT": "lights"}
+
+
+def correct(scene: bpy.types.Scene, summary: Summary) -> None:
+    """Each change goes into a journal in the scene, which `show_corrections` can play back."""
+    show_corrections(scene, True)
+    journal = json.loads(scene.dppt.corrections or "[]")
+    for edits in (_lights, _filters, _shots):
+        for owner, name, value in edits(scene, summary):
+            before = _value(owner, name)
+            if owner.id_data.is_editable and before != value:
+                setattr(owner, name, value)
+                place = owner.id_data.id_type, owner.id_data.name, owner.path_from_id(name)
+                journal.append([*place, before, _value(owner, name)])
+    scene.dppt.corrections = json.dumps(journal) if journal else ""
+
+
+def show_corrections(scene: bpy.types.Scene, shown: bool) -> None:
+    """A value that the artist has changed since is left alone."""
+    journal = json.loads(scene.dppt.corrections or "[]")
+    for kind, name, path, before, after in journal if shown else reversed(journal):
+        block = getattr(bpy.data, _COLLECTIONS[kind]).get(name) if kind in _COLLECTIONS else scene
+        parent, _, attribute = path.rpartition(".")
+        try:
+            owner = block.path_resolve(parent) if block and parent else block
+        except ValueError:  # Its shot has been removed.
+            continue
+        if owner is not None and _value(owner, attribute) == (before if shown else after):
+            setattr(owner, attribute, after if shown else before)
+
+
+def forget_corrections(scene: bpy.types.Scene) -> None:
+    show_corrections(scene, False)
+    scene.dppt.corrections = ""
+
+
+def _value(owner: bpy.types.bpy_struct, name: str) -> Any:
+    value = getattr(owner, name)
+    return value if isinstance(value, str | float) else list(value)
+
+
+def _lights(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
+    for name, found in summary.lights.items():
+        obj = scene.objects.get(name)
+        if obj is None or obj.type != "LIGHT" or not obj.is_editable:
+            continue
+        if found["gain"] != [1, 1, 1]:
+            if obj.data.users > 1 or not obj.data.is_editable:
+                obj.data = obj.data.copy()
+            color = np.multiply(obj.data.color, found["gain"])
+            strength = color.max() / max(*obj.data.color, 1e-9) or 1
+            yield obj.data, "energy", float(obj.data.energy * strength)
+            yield obj.data, "color", (color / strength).tolist()
+        if any(found["offset"]):
+            shift = obj.matrix_world.to_quaternion() @ Vector(found["offset"])
+            parent = obj.matrix_world @ obj.matrix_basis.inverted_safe()
+            yield obj, "location", list(obj.location + parent.to_3x3().inverted_safe() @ shift)
+    yield scene.dppt, "ambient_gain", summary.ambient_gain
+    yield scene.dppt, "stray_light", summary.stray_light
+
+
+def _filters(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
+    for name, degrees in summary.turns.items():
+        if (obj := scene.objects.get(name)) and degrees and obj.dppt.filter != "NONE":
+            yield obj.dppt, "angle", obj.dppt.angle + math.radians(degrees)
+    for name, leak in summary.leaks.items():
+        if obj := scene.objects.get(name):
+            yield obj.dppt, "extinction_ratio", 1 / leak if leak else 0.0
+
+
+def _shots(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
+    """Unless the list has changed since the run began."""
+    shots = [shot for shot in scene.dppt.shots if shot.use]
+    if [PurePath(s.photo.replace("\\", "/")).name for s in shots] != [
+        f["photo"] for f in summary.shots
+    ]:
+        return
+    for shot, found in zip(shots, summary.shots, strict=True):
+        if found["exposure_correction"]:
+            yield shot, "exposure", f"{found['exposure']:.4f}"
+        # "cross" would follow the light's polarizer, so that too calls for an angle.
+        if found["analyzer"] is not None and any(summary.turns.values()):
+            camera = scene.objects.get(found["camera"])
+            own = camera and abs(math.degrees(camera.dppt.angle) - found["analyzer"]) < 0.01
+            if shot.analyzer or not own:
+                yield shot, "analyzer", f"{round(found['analyzer'], 2):g}"
+        if (
+            shot.light_polarizer
+            and summary.turns.get(shot.light)
+            and found["light_polarizer"] is not None
+        ):
+            yield shot, "light_polarizer", f"{round(found['light_polarizer'], 2):g}"

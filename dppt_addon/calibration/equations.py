@@ -1,0 +1,159 @@
+"""The normal equations of the calibration, with the texels eliminated as in bundle adjustment.
+
+A brighter flash and a darker albedo look alike, so a step in either alone gets nowhere. What
+counts is the part of a change that no texel can imitate: for the flash, its highlights.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ..fitting.batches import Reading, analyzers
+from ..fitting.descent import NUDGE
+from ..fitting.objective import Objective
+from ..fitting.observations import Observations
+from ..fitting.problem import Problem
+from ..model.calibration import Calibration, Key, Quantity
+from ..model.color import LUMINANCE
+from ..model.scene import Array
+from ..tracing.pixels import Samples
+from ..tracing.sampling import Sampling
+from ..tracing.stage import Stage
+from ..tracing.views import Pixels
+from .slopes import Slopes
+
+READINGS = 100_000
+"""Pixels times their photos, for one step."""
+INDEPENDENT = 20_000
+"""A wrong model errs alike in many pixels, so no more values than these count as independent."""
+LEAST_ERROR = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    information: Array
+    gradient: Array
+
+
+class Sampler:
+    """Takes random texels, each with all the pixels that show it."""
+
+    def __init__(self, objective: Objective, observations: Observations, seed: int) -> None:
+        found = (
+            np.array(
+                objective.frozen(_texels, objective.stage, batch.pixels, objective.sampling(1))
+            )
+            for batch in objective.batches.each
+        )
+        self.observations, self.random = observations, np.random.default_rng(seed)
+        self.texels = np.concatenate(list(found))[: len(observations)]
+
+    def take(self) -> tuple[Observations, Array]:
+        """Also each pixel's texel, renumbered from 0."""
+        ranks = self.random.permutation(self.texels.max() + 1)[self.texels]
+        count = READINGS // self.observations.shot.shape[1]
+        rows = np.sort(np.argsort(ranks)[:count])
+        return self.observations[rows], np.unique(self.texels[rows], return_inverse=True)[1]
+
+
+def equations(
+    problem: Problem, objective: Objective, maps: mi.Float, sampler: Sampler, keys: Sequence[Key]
+) -> Equations:
+    """The objective's loss must be that of these maps."""
+    observed, cells = sampler.take()
+    (batch,) = problem.batches(observed).each
+    remembered, light = (objective.render(maps, batch) for _ in range(2))
+    slopes = Slopes(problem, objective, maps, batch.pixels)
+    by_texel, by_light = slopes.by_texel(), list(slopes.by_light(keys))
+    place = {key: index for index, key in enumerate(keys)}
+    unwanted, last = len(keys), len(keys) + 1
+    sums = _Sums(cells, len(by_texel), last + 1)
+
+    def places(own: Sequence[Key | None], index: Array) -> Array:
+        return np.array([place.get(key, unwanted) if key else unwanted for key in own])[index]
+
+    for slot, reading in enumerate(batch.readings):
+        root = np.array(dr.sqrt(objective.loss.weight(reading, remembered)))
+        rows, grey = analyzers(observed, problem.job.shots, slot), observed.grey[:, slot]
+
+        def seen(
+            stokes: Array, rows: Array = rows, grey: Array = grey, root: Array = root
+        ) -> Array:
+            color = np.einsum("kn,kcn->cn", rows[: len(stokes)], stokes)
+            return np.asarray(np.where(grey, LUMINANCE @ color, color) * root)
+
+        shared = [(seen(one.stokes), places(one.keys, observed.view)) for one in by_light]
+        for own, changed in _image_side(problem, observed, slot, rows):
+            shared.append((seen(slopes.light, changed), places(own, observed.shot[:, slot])))
+        shared.append((_residual(reading, light) * root, np.full(len(cells), last)))
+        sums.add([seen(one.stokes) for one in by_texel], shared)
+
+    reduced, count = sums.reduced(), np.count_nonzero(observed.used)
+    freedom = max(count - len(by_texel) * (cells.max() + 1), count / 4)
+    variance = (reduced[last, last] / freedom + LEAST_ERROR**2) * max(count / INDEPENDENT, 1)
+    return Equations(reduced[:unwanted, :unwanted] / variance, reduced[:unwanted, last] / variance)
+
+
+def _residual(reading: Reading, light: list[mi.Color3f]) -> Array:
+    return np.array(reading.of(light) - reading.value)
+
+
+def _image_side(
+    problem: Problem, observed: Observations, slot: int, rows: Array
+) -> Iterator[tuple[list[Key], Array]]:
+    """For what needs no new render: each shot's key, and the derivative of its analyzer."""
+    shots = problem.job.shots
+    yield [Key("exposure", index) for index in range(len(shots))], rows
+    quantities: tuple[Quantity, ...] = ("analyzer", "leak")
+    for quantity in quantities:
+        keys = [Key(quantity, "" if quantity == "leak" else index) for index in range(len(shots))]
+        nudge = Calibration(dict.fromkeys(keys, NUDGE))
+        nudged = [nudge.shot(replace(shot, lamps=()), index) for index, shot in enumerate(shots)]
+        yield keys, (analyzers(observed, nudged, slot) - rows) / NUDGE
+
+
+class _Sums:
+    """Of the products of derivatives: texel with texel, texel with key, and key with key."""
+
+    def __init__(self, cells: Array, unknowns: int, keys: int) -> None:
+        self.cells, count = cells, cells.max() + 1
+        self.own = np.zeros((count, unknowns, unknowns))
+        self.mixed = np.zeros((count, unknowns, keys))
+        self.shared = np.zeros((keys, keys))
+
+    def add(self, by_texel: list[Array], by_key: list[tuple[Array, Array]]) -> None:
+        """Derivatives are (3 colours, pixels). One by a key comes with each pixel's key."""
+        unknowns, keys = self.mixed.shape[1:]
+        columns = np.stack([*by_texel, *(column for column, _ in by_key)]).T.astype(float)
+        products = columns.swapaxes(1, 2) @ columns
+        places, own = np.stack([place for _, place in by_key], 1), slice(unknowns)
+        rows = (self.cells[:, None] * unknowns + np.arange(unknowns))[..., None]
+        for total, index, terms in (
+            (self.own, rows * unknowns + np.arange(unknowns), products[:, own, own]),
+            (self.mixed, rows * keys + places[:, None], products[:, own, unknowns:]),
+            (
+                self.shared,
+                places[..., None] * keys + places[:, None],
+                products[:, unknowns:, unknowns:],
+            ),
+        ):
+            total += np.bincount(index.ravel(), terms.ravel(), total.size).reshape(total.shape)
+
+    def reduced(self) -> Array:
+        """The Schur complement."""
+        unknowns, keys = self.mixed.shape[1:]
+        if not unknowns:
+            return self.shared
+        factors = np.linalg.cholesky(
+            self.own * (1 + 1e-9 * np.eye(unknowns)) + 1e-6 * np.eye(unknowns)
+        )
+        imitated = (np.linalg.inv(factors) @ self.mixed).reshape(-1, keys)
+        return np.asarray(self.shared - imitated.T @ imitated)
+
+
+def _texels(stage: Stage, pixels: Pixels, sampling: Sampling) -> mi.UInt32:
+    centres = Pixels(pixels.view, pixels.corner + pixels.span / 2, 0 * pixels.span)
+    return Samples.of(stage, centres, sampling).footprint(stage).nearest()

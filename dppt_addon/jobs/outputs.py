@@ -1,0 +1,39 @@
+"""Maps and images, written into the output folder."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..model.color import to_srgb
+from ..model.names import file_stems
+from ..model.scene import Array, Layers, Scene
+from ..photos.files import write_image
+from ..photos.pictures import angle_picture, as_bytes, degree_of_polarization
+from .summary import tile_file
+
+
+def write_maps(maps: Layers, scene: Scene, out: Path, ending: str) -> dict[str, dict[str, str]]:
+    """Returns the files' names, by material and map. Those of tiles hold <UDIM>."""
+    materials = {material.key: material for material in scene.materials if material.key in maps}
+    names = list(dict.fromkeys(materials[key].name for key in maps))
+    stems, files = dict(zip(names, file_stems(names), strict=True)), {}
+    for key, own in maps.items():
+        material = materials[key]
+        ends = ending.replace(".", ".<UDIM>.") if material.tile else ending
+        files[material.name] = {name: f"{stems[material.name]}_{name}{ends}" for name in own}
+        for name, pixels in own.items():
+            if ending == ".png":
+                encoded = to_srgb(pixels) if name == "albedo" else pixels.clip(0, 1)
+                pixels = (encoded * 65535 + 0.5).astype(np.uint16)
+            elif ending == ".exr":
+                pixels = pixels.astype(np.float16)
+            write_image(tile_file(out / files[material.name][name], material.tile), pixels)
+    return files
+
+
+def write_stokes(stokes: Array, out: Path, stem: str) -> None:
+    for index in range(4):
+        component = stokes[index] if index < len(stokes) else np.zeros_like(stokes[0])
+        write_image(out / f"{stem}_s{index}.exr", component)
+    write_image(out / f"{stem}_degree.png", as_bytes(degree_of_polarization(stokes)))
+    write_image(out / f"{stem}_angle.png", angle_picture(stokes))
