@@ -131,5 +131,5 @@ def test_spoiled_models_give_a_message(tmp_path, binary):
 def test_an_unknown_lens_names_the_way_out(tmp_path):
     write_model(tmp_path, "PINHOLE", np.eye(3), False)
     (tmp_path / "cameras.txt").write_text("7 FOV 800 600 1 1 1 1 1")
-    with pytest.raises(InputError, match="FOV is not supported.*image_undistorter"):
+    with pytest.raises(InputError, match=r"FOV is not supported.*image_undistorter"):
         read_colmap(tmp_path)

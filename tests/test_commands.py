@@ -93,6 +93,51 @@ def test_optimize_writes_maps_reports_and_a_new_scene(folder):
     assert "replace the input" in dppt("optimize", out / "result.blend", "--out", out, status=2)
 
 
+def test_the_calibration_is_reported_written_back_and_can_be_reverted(folder):
+    scene = open_with_shots(folder)
+    shared = scene.objects["L0"].data
+    for index in range(4):
+        scene.objects[f"L{index}"].data = assign(shared, energy=150)
+    scene.dppt.shots[2].exposure = "0.5"
+    assign(scene.dppt, size=8, out=str(folder / "out"))
+    bpy.ops.dppt.optimize()
+    report = json.loads((folder / "out" / "report.json").read_text())
+    assert any("times as strong" in finding for finding in report["findings"])
+    assert "times as strong" in (folder / "out" / "report.html").read_text()
+    assert_painted()
+
+    def state():
+        powers = [scene.objects[row.light].data.energy for row in rows_of(scene)]
+        return np.multiply(powers, [2 ** float(row.exposure or 0) for row in rows_of(scene)])
+
+    assert state() == pytest.approx(300, rel=0.02)
+    bpy.ops.dppt.compare(after=False)
+    assert state()[:3] == pytest.approx([150, 150, 150 * 2**0.5])
+    bpy.ops.dppt.compare(after=True)
+    scene.objects["L3"].data.energy = 7
+    bpy.ops.dppt.revert()
+    assert state() == pytest.approx([150, 150, 150 * 2**0.5, 150, 150, 150, 7, 7])
+
+
+def test_a_folder_of_alternating_photos_and_a_grey_card(folder):
+    scene, shoot = open_with_shots(folder), folder / "shoot"
+    for name in ("L0", "L1", "L2"):
+        bpy.data.objects.remove(scene.objects[name])
+    scene.objects["L3"].data.energy = 100
+    bpy.ops.dppt.add_patch()
+    bpy.ops.wm.save_mainfile()
+    shoot.mkdir()
+    for number, word in ((9, "parallel"), (10, "cross")):
+        shutil.copy(folder / "photos" / f"3{word}.exr", shoot / f"IMG_{number}.EXR")
+    common = ("optimize", folder / "scene.blend", "--shots", shoot, "--out", folder / "out", *QUICK)
+    assert 'Did you mean "Grey Card"' in dppt(*common, "--patch", "GreyCard=0.2", status=2)
+    said = dppt(*common, "--patch", "Grey Card=0.7,0.3,0.1")
+    assert "Matched 2 of 2 photos: 1 light, 1 parallel, 1 cross." in said
+    assert "taken to be at 0°" in said
+    bpy.ops.wm.open_mainfile(filepath=str(folder / "out" / "result.blend"))
+    assert bpy.data.objects["L3"].data.energy == pytest.approx(300, rel=0.03)
+
+
 def test_a_job_is_solved_elsewhere_without_blender_and_then_written_back(folder, tmp_path):
     dppt("export", *inputs(folder), "--out", folder / "out", *QUICK)
     moved = shutil.move(folder / "out", tmp_path / "node")

@@ -156,7 +156,7 @@ def test_a_raw_file_is_turned_upright_and_marks_its_clipped_pixels(tmp_path):
     assert found.clipped[34:].all()
     assert not found.clipped[:30].any()
     (tmp_path / "a.dng").write_bytes((tmp_path / "a.dng").read_bytes()[:100])
-    with pytest.raises(InputError, match="a.dng"):
+    with pytest.raises(InputError, match="damaged"):
         photo(tmp_path / "a.dng")
 
 
@@ -171,7 +171,7 @@ def test_raw_files_share_one_white_balance(tmp_path):
 def test_exposures_come_from_the_metadata(tmp_path, flash, stops):
     shots = []
     for seconds, aperture, iso in ((1, 4, 100), (4, 4, 100), (1, 8, 200), (0, 0, 0), (1, 4, 100)):
-        tags = {"ExposureTime": seconds / 8, "FNumber": 1.0 * aperture, "Exif:Flash": flash}
+        tags = {"ExposureTime": seconds * 0.013, "FNumber": 1.0 * aperture, "Exif:Flash": flash}
         shots.append(Shot(tmp_path / f"{len(shots)}.jpg", EYE))
         write_tagged(
             shots[-1].photo, encoded(RAMP, np.uint8), **tags, **{"Exif:ISOSpeedRatings": iso}

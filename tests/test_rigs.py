@@ -117,7 +117,9 @@ def test_udim_tiles_get_maps_of_their_own(scene, tmp_path):
     assert [tile.number for tile in image.tiles] == list(truth)
     texture = node(material, "TexImage", image=image)
     feed(principled(material), {"Base Color": texture.outputs[0]})
-    side_by_side(material, (lambda u, v: (u, v), lambda u, v: (u + 1, v + 1)))
+    side_by_side(
+        material, [lambda u, v, k=k: (k + 0.15 + 0.7 * u, k + 0.15 + 0.7 * v) for k in (0, 1)]
+    )
     add_camera((0, -1, 6))
     add_light()
     assert_like_cycles(tmp_path)

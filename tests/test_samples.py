@@ -6,8 +6,9 @@ from pathlib import Path
 import bpy
 import numpy as np
 import pytest
+import rawpy
 from models import camera
-from studio import add_camera, add_light, assert_like_cycles
+from studio import add_camera, add_light, assert_like_cycles, new_world
 from test_colmap import rays
 from test_sensors import stokes
 
@@ -31,19 +32,20 @@ def test_the_angles_of_four_polarizer_discs():
 
 
 def test_the_grey_patches_of_a_colour_chart():
-    """Its light is not the one that the camera was balanced for, so greys share that colour."""
-    (shot,) = with_metadata([Shot(SAMPLES / "raw/colorchart.dng", camera(np.eye(4)))])
-    values = read_photo(shot).values
-    greys = np.array(
-        [values[905:950, x - 25 : x + 25].mean(axis=(0, 1)) for x in range(704, 1260, 110)]
-    )
-    tints, steps = (
-        greys / greys[:, 1:2] / (greys[1] / greys[1, 1]),
-        greys[:, 1] / greys[1, 1] * 0.591,
-    )
-    print(greys[1] / greys[1, 1], tints.round(3), steps.round(3))
-    assert tints[:5] == pytest.approx(1, abs=0.08)
-    assert steps == pytest.approx([0.9, 0.591, 0.362, 0.198, 0.09, 0.031], rel=0.1, abs=0.01)
+    """Its light is warmer than the camera was balanced for, and its darker greys catch daylight."""
+    path, columns = SAMPLES / "raw/colorchart.dng", range(704, 1260, 110)
+    values = read_photo(*with_metadata([Shot(path, camera(np.eye(4)))])).values
+    greys = np.array([values[904:950, x - 24 : x + 26].mean(axis=(0, 1)) for x in columns])
+    with rawpy.imread(str(path)) as raw:
+        counts, balance = (raw.raw_image_visible - 2056.0) / (15000 - 2056), raw.camera_whitebalance
+        cells = np.dstack([counts[::2, ::2], counts[::2, 1::2], counts[1::2, 1::2]])
+        sensor = [cells[452:475, x // 2 - 12 : x // 2 + 13].mean(axis=(0, 1)) for x in columns]
+        by_hand = np.multiply(sensor, balance[:3]) / balance[1] @ raw.color_matrix[:, :3].T
+    assert greys == pytest.approx(by_hand, rel=0.015, abs=4e-4)
+    balanced = greys / greys[1] * 0.591
+    assert balanced[:3] / balanced[:3, 1:2] == pytest.approx(1, abs=0.04)
+    chart = [0.9, 0.591, 0.362, 0.198, 0.09, 0.031]
+    assert balanced[:, 1] == pytest.approx(chart, rel=0.06, abs=0.015)
 
 
 def test_the_reprojection_error_of_a_colmap_model(scene):
@@ -79,5 +81,6 @@ def test_mirrored_tangents_shade_as_in_cycles(scene, tmp_path):
         filepath=str(SAMPLES / "mirrored-tangents/NormalTangentMirrorTest.gltf")
     )
     add_camera((0, -4.5, 0.3))
-    add_light(location=(3, -3, 2))
+    add_light("AREA", (3, -3, 2), size=3)
+    new_world()
     assert_like_cycles(tmp_path, (256, 192), warnings=1)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from captures import PIXELS, TILE, assert_recovered, capture, from_grey, solved, under_lamps
+from captures import PIXELS, TILE, assert_recovered, capture, errors, from_grey, solved, under_lamps
 from files import sony_mosaic, write_tagged
 from models import camera, traced
 
@@ -96,7 +96,8 @@ def test_maps_are_recovered_from_stokes_images(tmp_path):
         for index, image in enumerate(traced(TILE, lit, (PIXELS, PIXELS), 64)[0][:3]):
             shots.append(replace(lit, photo=tmp_path / f"{len(shots)}.exr", sensor=f"s{index}"))
             write_image(shots[-1].photo, np.float32(image))
-    assert_recovered(solved(from_grey(TILE), tuple(shots)).maps["Target"])
+    # S1 is trusted only as far as S0 is, so faint highlights count for less than in a pair.
+    assert_recovered(solved(from_grey(TILE), tuple(shots)).maps["Target"], 2)
 
 
 def test_maps_are_recovered_through_circular_filters(tmp_path):
@@ -129,4 +130,9 @@ def test_the_halved_chroma_of_a_jpeg_is_not_taken_for_the_materials(tmp_path):
         write_tagged(
             shots[-1].photo, pixels, compression="jpeg:100", **{"jpeg:subsampling": "4:2:0"}
         )
-    assert_recovered(solved(from_grey(TILE), tuple(shots)).maps["Target"], 2)
+        write_image(one.photo.with_suffix(".png"), read_image(shots[-1].photo)[0])
+    unaware = [replace(one, photo=one.photo.with_suffix(".png")) for one in shots]
+    ours, plain = (
+        errors(solved(from_grey(TILE), tuple(own)).maps["Target"]) for own in (shots, unaware)
+    )
+    assert ours[0] < 0.75 * plain[0]

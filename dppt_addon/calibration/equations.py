@@ -19,6 +19,8 @@ from ..fitting.problem import Problem
 from ..model.calibration import Calibration, Key, Quantity
 from ..model.color import LUMINANCE
 from ..model.scene import Array
+from ..optics.stokes import Stokes, add, scale
+from ..tracing.maps import Atlas
 from ..tracing.pixels import Samples
 from ..tracing.sampling import Sampling
 from ..tracing.stage import Stage
@@ -29,7 +31,12 @@ READINGS = 100_000
 """Pixels times their photos, for one step."""
 INDEPENDENT = 20_000
 """A wrong model errs alike in many pixels, so no more values than these count as independent."""
+CELL = 2
+"""Pixels."""
+UNLIKE_ALIKE = (0.8, 0.95)
 LEAST_ERROR = 0.01
+METAL_TRUST = 0.1
+"""Metal is all highlight, which a small error in a normal changes more than any exposure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,24 +46,32 @@ class Equations:
 
 
 class Sampler:
-    """Takes random texels, each with all the pixels that show it."""
+    """Takes random cells of the surface, each with all the pixels that show it.
 
-    def __init__(self, objective: Objective, observations: Observations, seed: int) -> None:
+    Cells are about as large as pixels, whatever the maps' size. Each has its own unknowns here, so
+    that what the maps have still to learn is not blamed on the calibration.
+    """
+
+    def __init__(self, problem: Problem, objective: Objective, observations: Observations) -> None:
+        plan, span = problem.plan, CELL * np.median(problem.plan.spans)
+        sizes = {name: max(round(plan.resolved.get(name, 0) / span), 1) for name in plan.sizes}
+        stage = problem.stage.recovering(problem.job.scene, Atlas(sizes), ())
         found = (
-            np.array(
-                objective.frozen(_texels, objective.stage, batch.pixels, objective.sampling(1))
-            )
+            np.array(objective.frozen(_cells, stage, batch.pixels, objective.sampling(1)))
             for batch in objective.batches.each
         )
-        self.observations, self.random = observations, np.random.default_rng(seed)
-        self.texels = np.concatenate(list(found))[: len(observations)]
+        self.observations, self.cells = (
+            observations,
+            np.concatenate(list(found))[: len(observations)],
+        )
+        self.random = np.random.default_rng(problem.job.settings.seed)
 
     def take(self) -> tuple[Observations, Array]:
-        """Also each pixel's texel, renumbered from 0."""
-        ranks = self.random.permutation(self.texels.max() + 1)[self.texels]
+        """Also each pixel's cell, numbered from 0."""
+        ranks = self.random.permutation(self.cells.max() + 1)[self.cells]
         count = READINGS // self.observations.shot.shape[1]
         rows = np.sort(np.argsort(ranks)[:count])
-        return self.observations[rows], np.unique(self.texels[rows], return_inverse=True)[1]
+        return self.observations[rows], np.unique(self.cells[rows], return_inverse=True)[1]
 
 
 def equations(
@@ -65,9 +80,11 @@ def equations(
     """The objective's loss must be that of these maps."""
     observed, cells = sampler.take()
     (batch,) = problem.batches(observed).each
-    remembered, light = (objective.render(maps, batch) for _ in range(2))
+    remembered, one, other = (objective.render(maps, batch) for _ in range(3))
+    light = scale(add(one, other), 1 / 2)
     slopes = Slopes(problem, objective, maps, batch.pixels)
-    by_texel, by_light = slopes.by_texel(), list(slopes.by_light(keys))
+    by_texel, by_light = slopes.by_texel, list(slopes.by_light(keys))
+    trust = 1 - (1 - METAL_TRUST) * slopes.metallic
     place = {key: index for index, key in enumerate(keys)}
     unwanted, last = len(keys), len(keys) + 1
     sums = _Sums(cells, len(by_texel), last + 1)
@@ -76,7 +93,8 @@ def equations(
         return np.array([place.get(key, unwanted) if key else unwanted for key in own])[index]
 
     for slot, reading in enumerate(batch.readings):
-        root = np.array(dr.sqrt(objective.loss.weight(reading, remembered)))
+        root = np.array(dr.sqrt(objective.loss.weight(reading, remembered))) * trust
+        root = root * _likeness(reading, remembered, root)
         rows, grey = analyzers(observed, problem.job.shots, slot), observed.grey[:, slot]
 
         def seen(
@@ -97,7 +115,24 @@ def equations(
     return Equations(reduced[:unwanted, :unwanted] / variance, reduced[:unwanted, last] / variance)
 
 
-def _residual(reading: Reading, light: list[mi.Color3f]) -> Array:
+def _likeness(reading: Reading, light: Stokes, root: Array) -> Array:
+    """For each pixel, 1 if its photo is like the render but for a factor, and 0 if far from it.
+
+    The best factor for a photo that is black, or of something else, is no exposure.
+    """
+    shot, photo, render = (
+        np.array(reading.shot),
+        *(np.array(c) * root for c in (reading.value, reading.of(light))),
+    )
+    both, *each = (
+        np.bincount(shot, (a * b).sum(axis=0))
+        for a, b in ((photo, render), (photo, photo), (render, render))
+    )
+    cosine = both / np.sqrt(np.prod(each, axis=0)).clip(1e-30)
+    return np.asarray(np.interp(cosine, UNLIKE_ALIKE, (0, 1))[shot])
+
+
+def _residual(reading: Reading, light: Stokes) -> Array:
     return np.array(reading.of(light) - reading.value)
 
 
@@ -154,6 +189,5 @@ class _Sums:
         return np.asarray(self.shared - imitated.T @ imitated)
 
 
-def _texels(stage: Stage, pixels: Pixels, sampling: Sampling) -> mi.UInt32:
-    centres = Pixels(pixels.view, pixels.corner + pixels.span / 2, 0 * pixels.span)
-    return Samples.of(stage, centres, sampling).footprint(stage).nearest()
+def _cells(stage: Stage, pixels: Pixels, sampling: Sampling) -> mi.UInt32:
+    return Samples.of(stage, pixels.centres(), sampling).footprint(stage).nearest()

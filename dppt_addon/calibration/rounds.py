@@ -19,12 +19,11 @@ from ..fitting.refinement import Step, refine
 from ..fitting.survey import Plan, coarser
 from ..model.calibration import Calibration, Key
 from ..model.scene import Array
-from ..model.settings import MAPS
 from ..tracing.maps import CHANNELS
 from . import patches
 from .equations import Sampler, equations
 from .guess import missing_gain
-from .suspects import Suspect, brighter, reach, suspects
+from .suspects import brighter, reach, suspects
 from .verdict import Verdict, judge
 
 PIXELS, PIXELS_PER_VIEW = 300_000, 6_000
@@ -45,8 +44,8 @@ class Calibrated:
     """Whether the photos show metal that nobody asked about."""
     guess: float
     """The gain that the lights were given for being impossible."""
-    power_deviation: float | None
-    """How well the photos fix the lights' strength. None if it was not to be found."""
+    verdict: Verdict | None
+    """None if the lights' strength was not to be found."""
 
 
 def coarse_plan(problem: Problem) -> Plan:
@@ -69,7 +68,7 @@ def calibrate(
         if looks_for_metal and first.metal_share > ENOUGH_METAL:
             rounds.solve_metal()
             first, has_metal = first_estimate(rounds.objective, problem.atlas, deadline), True
-        maps, change = rounds.correct(first.maps)
+        maps, change = rounds.correct(first.maps, refined=False)
         looks_for_metal &= not has_metal
         watch(rounds.objective, None)
         if change < FAR or deadline.passed:
@@ -79,12 +78,13 @@ def calibrate(
             break
         step, maps = rounds.refined(maps)
         watch(rounds.objective, step)
-        maps, change = rounds.correct(maps)
+        maps, change = rounds.correct(maps, refined=True)
         if change < SETTLED:
             break
     asked = any(one.name == "power" for one in rounds.suspects) or rounds.guess != 1
-    deviation = rounds.verdict.power_deviation if asked else None
-    return Calibrated(rounds.calibration, maps, has_metal, rounds.guess, deviation)
+    return Calibrated(
+        rounds.calibration, maps, has_metal, rounds.guess, rounds.verdict if asked else None
+    )
 
 
 def _may_hide_metal(problem: Problem) -> bool:
@@ -102,20 +102,18 @@ class _Rounds:
     def __init__(self, problem: Problem, observations: Observations) -> None:
         self.job, self.problem, self.observations = problem.job, problem, observations
         self.objective = problem.objective(observations)
-        # With metallic or specular free, any highlight could be explained. They wait.
-        basic = tuple(name for name in self.job.settings.maps if name in MAPS)
-        self.objective.unknowns = replace(self.objective.unknowns, maps=basic)
-        self.suspects: list[Suspect] = suspects(self.job, self.objective.batches.brightness)
-        level = brighter(self.job)
-        self.keys = list(
-            dict.fromkeys([*level, *(k for s in self.suspects for d in s.directions for k in d)])
-        )
-        self.level = np.array([level.get(key, 0) for key in self.keys])
+        # A little metal could explain any highlight, so for now a texel is all metal or none.
+        self.objective.unknowns = self.objective.unknowns.without("metallic")
         may_guess = bool({"auto", "light", "exposure"} & set(self.job.settings.solve))
         self.guess = missing_gain(self.objective) if may_guess else 1
+        self.suspects = suspects(self.job, self.objective.batches.brightness, self.guess != 1)
+        level, directions = brighter(self.job), (d for s in self.suspects for d in s.directions)
+        self.keys = list(dict.fromkeys(key for own in (level, *directions) for key in own))
+        self.level = np.array([level.get(key, 0) for key in self.keys])
         self.changes = self.centre = self.level * math.log(self.guess)
+        self.refinements, self.information, self.pull = 0, np.zeros(1), np.zeros(1)
         self.verdict = Verdict(self.changes, [], math.inf)
-        self.sampler = Sampler(self.objective, observations, self.job.settings.seed)
+        self.sampler = Sampler(problem, self.objective, observations)
         self._apply()
         self.objective.match_noise()
 
@@ -135,12 +133,12 @@ class _Rounds:
         if not own.maps:
             return None, maps
         objective.unknowns = replace(own, stored=maps)  # They hold the votes for metal.
-        prior = Prior.build(self.problem.atlas, own.start())
+        prior = Prior.build(self.problem.atlas).anchored(own, maps)
         *_, step = islice(refine(objective, prior, own.from_maps(maps)), STEPS)
         maps, objective.unknowns = objective.maps(step.values), own
         return step, maps
 
-    def correct(self, maps: mi.Float) -> tuple[mi.Float, float]:
+    def correct(self, maps: mi.Float, refined: bool) -> tuple[mi.Float, float]:
         """One step. Returns the maps that go with it, and its length in strides."""
         found = equations(self.problem, self.objective, maps, self.sampler, self.keys)
         information, gradient = found.information, found.gradient
@@ -150,7 +148,14 @@ class _Rounds:
             information = information + rows.T @ rows
             gradient = gradient - rows.T @ missing / patches.DEVIATION
         pull = information @ (self.changes - self.centre) - gradient
-        self.verdict = judge(self.suspects, self.keys, information, pull)
+        if refined:  # Later rounds count for more, and noise averages out.
+            self.refinements += 1
+            share = min(3 / (self.refinements + 1), 1)
+            information = self.information + share * (information - self.information)
+            pull = self.pull + share * (pull - self.pull)
+        self.information, self.pull = information, pull
+        asked = [one for one in self.suspects if refined or not one.subtle]
+        self.verdict = judge(asked, self.keys, information, pull)
         step = self.centre + self.verdict.changes - self.changes
         length = float(np.max(np.abs(step) / [self._stride(key) for key in self.keys]))
         step = step / max(length, 1)

@@ -44,15 +44,13 @@ class Slopes:
         self.problem, self.objective, self.maps, self.pixels = problem, objective, maps, pixels
         self.sampling = objective.sampling(PATHS)
         self.light = self._render({})
-
-    def by_texel(self) -> list[Slope]:
+        arguments = problem.stage, objective.unknowns, maps, pixels, self.sampling
+        metallic, direct, *others = objective.frozen(_by_texel, *arguments)
+        self.metallic, found = np.array(metallic[0].x), list(map(np.array, others))
+        if "albedo" in objective.unknowns.maps:
+            found[:1] = _by_channel(found[0] + self.light - np.array(direct))
+        self.by_texel = [Slope(one) for one in found]
         """By the albedo's logarithm, so that it can undo a change of the light exactly."""
-        unknowns, stage = self.objective.unknowns, self.problem.stage
-        arguments = stage, unknowns, self.maps, self.pixels, self.sampling
-        direct, *others = map(np.array, self.objective.frozen(_by_texel, *arguments))
-        if "albedo" in unknowns.maps:
-            others[:1] = _by_channel(others[0] + self.light - direct)
-        return [Slope(one) for one in others]
 
     def by_light(self, keys: Sequence[Key]) -> Iterator[Slope]:
         """Lamps that are never on together share a render."""
@@ -129,12 +127,14 @@ def _in_colour(stokes: Array, quantity: Quantity, owners: Sequence[str | None]) 
 def _by_texel(
     stage: Stage, unknowns: Unknowns, maps: mi.Float, pixels: Pixels, sampling: Sampling
 ) -> list[Stokes]:
-    """The direct light, then its derivatives. The albedo's three are in one."""
+    """Metallic, the direct light, then its derivatives. The albedo's three are in one."""
     direct = DirectLight(stage, maps, Samples.of(stage, pixels, sampling))
     stored = list(direct.footprint.read(maps, unknowns.width))
     values = unknowns.from_texel(stored)
     texel = unknowns.to_texel(values, stored)
-    here, changed = direct.light(direct.surface(texel)), []
+    surface = direct.surface(texel)
+    metallic = [mi.Color3f(0 if surface.metallic is None else surface.metallic) + 0 * texel[0]]
+    here, changed = direct.light(surface), []
     for name, part in unknowns.parts.items():
         if name == "albedo":
             brighter = list(texel)
@@ -148,6 +148,8 @@ def _by_texel(
         scale(add(direct.light(direct.surface(other)), scale(here, -1)), 1 / step)
         for other, step in changed
     ]
-    found = [[dr.select(dr.isfinite(c), c, 0) for c in light] for light in (here, *slopes)]
+    found = [
+        [dr.select(dr.isfinite(c), c, 0) for c in light] for light in (metallic, here, *slopes)
+    ]
     dr.eval(found)
     return [pixel_means(light, sampling) for light in found]

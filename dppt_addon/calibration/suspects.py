@@ -23,9 +23,11 @@ class Suspect:
     negligible: float
     """A correction that stays below this is not made."""
     positive: bool = False
+    subtle: bool = False
+    """Whether its effect is so slight that a first estimate's errors would be mistaken for it."""
 
 
-def suspects(job: Job, brightness: float) -> list[Suspect]:
+def suspects(job: Job, brightness: float, guessed: bool) -> list[Suspect]:
     """Where two explain the photos equally well, the earlier is believed."""
     solve = set(job.settings.solve)
     parts = {
@@ -34,7 +36,7 @@ def suspects(job: Job, brightness: float) -> list[Suspect]:
         "polarizer": _filters(job),
     }
     found = [
-        one if name not in solve else replace(one, negligible=0)
+        replace(one, negligible=0) if name in solve or (guessed and one.name == "power") else one
         for name, own in parts.items()
         if solve & {name, "auto"}
         for one in own
@@ -71,7 +73,7 @@ def _lights(job: Job, brightness: float) -> Iterator[Suspect]:
     if len(lamps) > 1 and tells_lamps_apart(job):
         yield Suspect("each power", _centred([_gain([n], (1, 1, 1)) for n in lamps]), 1.0, 0.015)
         colours = [one for tint in tints for one in _centred([_gain([n], tint) for n in lamps])]
-        yield Suspect("each colour", colours, 0.2, 0.015)
+        yield Suspect("each colour", colours, 0.2, 0.015, subtle=True)
     stray = [{Key("stray", "", channel): 1.0} for channel in range(3)]
     yield Suspect("stray", stray, 2 * brightness, 0.02 * brightness, positive=True)
     if "light" in job.settings.solve:
@@ -96,9 +98,8 @@ def _filters(job: Job) -> Iterator[Suspect]:
     yield Suspect("analyzer", [_all("analyzer", analyzed)] * bool(analyzed), spread, 0.5 * degree)
     polarized = {a.name for shot in job.shots for a in shot.lamps if a.filter.kind == "LINEAR"}
     if tells_lamps_apart(job) or asked:
-        yield Suspect(
-            "polarizers", [_all("polarizer", [n]) for n in sorted(polarized)], spread, degree
-        )
+        each = [_all("polarizer", [name]) for name in sorted(polarized)]
+        yield Suspect("polarizers", each, spread, degree, subtle=not asked)
     sheets = sorted({s.name for s in job.scene.sheets if s.filter.kind in ("LINEAR", "RETARDER")})
     for name in sheets if asked or len(sheets) <= MOST_UNASKED else ():
         yield Suspect(f"sheet {name}", [_all("sheet", [name])], spread, degree)
@@ -111,7 +112,7 @@ def _filters(job: Job) -> Iterator[Suspect]:
             "each camera", _centred([_all("analyzer", own) for own in cameras]), spread, 0
         )
     each = _centred([_all("analyzer", [index]) for index in analyzed])
-    yield Suspect("each analyzer", each, 3 * degree, degree)
+    yield Suspect("each analyzer", each, 3 * degree, degree, subtle=True)
 
 
 def reach(job: Job) -> float:

@@ -27,8 +27,8 @@ def judge(
 ) -> Verdict:
     """For the cost ½ xᵀ `information` x - `pull`ᵀ x, of changes x to the keys.
 
-    The weakest suspect is cleared, and the rest judged again, until all are clearly needed. So a
-    scene that is right stays exactly as it is.
+    The last doubtful suspect is cleared, and the rest judged again, until all are clearly needed.
+    So a scene that is right stays exactly as it is.
     """
     place = {key: index for index, key in enumerate(keys)}
     owners = np.repeat(np.arange(len(suspects)), [len(one.directions) for one in suspects])
@@ -42,18 +42,17 @@ def judge(
     while True:
         free = np.isin(owners, kept)
         covariance = np.linalg.inv(precision[np.ix_(free, free)])
-        found, strengths = covariance @ force[free], []
+        found, doubtful = covariance @ force[free], []
         for index in kept:
             own, suspect = owners[free] == index, suspects[index]
             evidence = found[own] @ np.linalg.solve(covariance[np.ix_(own, own)], found[own])
-            strength = evidence / (own.sum() ** 0.5 + EVIDENCE - 1) ** 2
             change = mix[:, owners == index] @ found[own]
             size = change.max() if suspect.positive else np.abs(change).max()
-            strength = min(strength, size / max(suspect.negligible, 1e-12))
-            strengths.append(strength * (1 - 1e-3 * index))
-        if min(strengths, default=1) >= 1:
+            if evidence**0.5 < own.sum() ** 0.5 + EVIDENCE - 1 or size <= suspect.negligible:
+                doubtful.append(index)
+        if not doubtful:
             break
-        del kept[int(np.argmin(strengths))]
+        kept.remove(doubtful[-1])
 
     power = np.array([one.name == "power" for one in suspects])[owners]
     deviation = np.inf

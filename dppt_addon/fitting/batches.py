@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import drjit as dr
 import mitsuba as mi
@@ -40,12 +40,6 @@ class Reading:
     used: mi.Array3b
     grey: mi.Bool | None
     subsampling: Subsampling | None
-
-    def at(self, pixel: mi.UInt32) -> "Reading":
-        """For paths, which have no neighbours to share chroma with."""
-        alone = replace(self, subsampling=None)
-        present = {name: part for name, part in vars(alone).items() if part is not None}
-        return replace(alone, **{n: dr.gather(type(p), p, pixel) for n, p in present.items()})
 
     def of(self, light: Stokes) -> mi.Color3f:
         """What this photo would hold if the pixels had this light."""

@@ -1,7 +1,7 @@
 """Each texel on its own, by Levenberg-Marquardt on direct light.
 
-Each path is charged wholly to its nearest texel, which blurs edges. All other light is taken
-from one render of the starting maps, and only follows the texel's albedo. DPPT mends both.
+Each pixel is charged wholly to the texel under its centre, which blurs edges. All other light is
+taken from one render of the starting maps, and only follows the texel's albedo. DPPT mends both.
 """
 
 from dataclasses import dataclass, replace
@@ -21,7 +21,6 @@ from .objective import Objective
 from .unknowns import Unknowns
 
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 8
-PATHS = 2
 MISFIT = 0.1
 """The relative residual that these approximations leave."""
 NUDGE = 1e-3
@@ -40,20 +39,22 @@ class Descent:
     """The same paths serve every round and every start, so that their costs can be compared."""
 
     def __init__(self, objective: Objective, deadline: Deadline) -> None:
-        """The objective must remember a render of its stored maps."""
         self.objective, self.deadline = objective, deadline
-        self.samplings = [objective.sampling(PATHS) for _ in objective.remembered]
+        self.work = []
+        for whole in objective.batches.each:
+            batch = replace(whole, pixels=whole.pixels.centres())
+            light = objective.render(objective.unknowns.stored, batch)
+            self.work.append((batch, light, objective.sampling(1)))
 
     def run(self, unknowns: Unknowns, trial: Vector, metal: bool | None = None) -> Estimate:
         """`metal` overrules the stored maps."""
         objective, size, best = self.objective, len(trial), None
-        work = list(zip(objective.batches.each, objective.remembered, self.samplings, strict=True))
         fixed = replace(objective.stage, depth=2), unknowns, objective.loss.dark, metal
         for number in range(1, MOST_ROUNDS + 1):
             sums = dr.zeros(mi.Float, len(unknowns.texels) * padded(1 + size + triangle(size)))
-            for batch, light, sampling in work:
+            for batch, light, sampling in self.work:
                 objective.frozen(_accumulate, *fixed, trial, batch, light, sampling, sums)
-            best, trial = _advance(unknowns, best, trial, sums)
+            best, trial = _advance(unknowns, best, trial, sums, bool(metal))
             dr.eval(best, trial)
             dr.sync_thread()
             if number >= FEWEST_ROUNDS and self.deadline.passed:
@@ -73,14 +74,12 @@ def _accumulate(
     sampling: Sampling,
     sums: mi.Float,
 ) -> None:
-    """Add each path's cost, gradient and curvature to its texel."""
-    samples = Samples.of(stage, batch.pixels, sampling)
-    direct = DirectLight(stage, unknowns.stored, samples)
+    """Add each pixel's cost, gradient and curvature to its texel."""
+    direct = DirectLight(stage, unknowns.stored, Samples.of(stage, batch.pixels, sampling))
     footprint, texel = direct.footprint, direct.footprint.nearest()
     start = columns(unknowns.stored, unknowns.width, texel)
     start_surface = direct.surface(start)
-    total = [dr.gather(mi.Color3f, part, samples.pixel) for part in start_light]
-    rest = add(total, scale(direct.light(start_surface), -1))
+    rest = add(start_light, scale(direct.light(start_surface), -1))
 
     def model(values: Vector) -> Stokes:
         surface = direct.surface(unknowns.to_texel(values, start))
@@ -93,10 +92,9 @@ def _accumulate(
     here = model(values)
     nudged = [model([v + NUDGE * (v is moved) for v in values]) for moved in values]
     found = [mi.Float(0)] * (1 + len(values) + triangle(len(values)))
-    for whole in batch.readings:
-        reading = whole.at(samples.pixel)
+    for reading in (replace(whole, subsampling=None) for whole in batch.readings):
         predicted = reading.of(here)
-        unit = dr.rcp((reading.level(reading.value, total) + dark) * MISFIT)
+        unit = dr.rcp((reading.level(reading.value, start_light) + dark) * MISFIT)
         unit = dr.select(reading.used & ~(reading.clipped & (predicted > reading.value)), unit, 0)
         residual = (predicted - reading.value) * unit
         slopes = [(reading.of(light) - predicted) * unit / NUDGE for light in nudged]
@@ -111,13 +109,13 @@ def _accumulate(
 
 
 def _advance(
-    unknowns: Unknowns, best: Estimate | None, trial: Vector, sums: mi.Float
+    unknowns: Unknowns, best: Estimate | None, trial: Vector, sums: mi.Float, metal: bool
 ) -> tuple[Estimate, Vector]:
     """Keep the trial where it is better, and make the next one."""
     kinds, size = unknowns.kinds, len(trial)
-    cost, *rest = (x / PATHS for x in columns(sums, 1 + size + triangle(size), unknowns.texels))
-    pull = [kind.spread**-2 for kind in kinds]
-    offsets = [value - start for value, start in zip(trial, unknowns.start(), strict=True)]
+    cost, *rest = columns(sums, 1 + size + triangle(size), unknowns.texels)
+    anchor, pull = unknowns.expectation(float(metal))
+    offsets = [value - start for value, start in zip(trial, anchor, strict=True)]
     tried = Estimate(
         values=trial,
         cost=cost + sum(p * x * x for p, x in zip(pull, offsets, strict=True)) / 2,

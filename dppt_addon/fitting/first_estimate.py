@@ -4,13 +4,12 @@ Beside a highlight, a glossy and a matte surface can be equally bright, and desc
 from one to the other. Nor does it get from black plastic to metal.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from ..model.settings import MAPS
 from ..tracing.maps import CHANNELS, Atlas
 from ..tracing.transfer import download_columns
 from .blocks import Vector
@@ -20,13 +19,13 @@ from .descent import Descent, Estimate
 from .filling import filled
 from .objective import Objective
 from .prior import Prior
-from .unknowns import Unknowns
+from .unknowns import METAL_ALBEDO, Unknowns
 
 MATTE, GLOSSY = 0.65, 0.22
-METAL = {"albedo": 0.7, "roughness": 0.4}
-DARKEST_METAL = 0.25
-"""Anything darker is taken for plastic under a light that is stronger than was thought."""
+METAL = {"albedo": METAL_ALBEDO, "roughness": 0.3}
 CLEAR_VOTE = 1.5
+BLACKEST_PLASTIC, TOO_BLACK_COST = 0.01, 10.0
+"""Not even black paint has an albedo below this, but metal under crossed filters does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +43,11 @@ def first_estimate(
     Metal is tried if it is asked for, and kept only if the stage reads a metallic map.
     """
     stored, keeps_metal = objective.unknowns.stored, "metallic" in objective.stage.materials.solved
-    unknowns = replace(
-        objective.unknowns, maps=tuple(m for m in objective.unknowns.maps if m in MAPS)
-    )
+    unknowns = objective.unknowns.without("metallic")
     objective.restart(stored)
     if not unknowns.maps:
         return FirstEstimate(stored, 0)
-    own_loss, descent, prior = objective.loss, Descent(objective, deadline), Prior.build(atlas, [])
+    own_loss, descent, prior = objective.loss, Descent(objective, deadline), Prior.build(atlas)
     best, share = _plastic(descent, unknowns, prior, False if keeps_metal else None), 0.0
     texel = unknowns.channels(stored)
     if keeps_metal or try_metal:
@@ -82,11 +79,15 @@ def _metal_votes(
 ) -> tuple[mi.Bool, float]:
     """Where no photo has a highlight, metal is just black, and goes with its surroundings."""
     votes = dr.asinh(plastic.cost - metal.cost)
+    seen = plastic.curvature.seen()
+    votes, count = dr.select(seen, votes, 0), max(plastic.curvature.seen_count(), 1)
+    (wide,) = prior.smoothed([votes], passes=3)
+    clear = download_columns([wide > CLEAR_VOTE]).sum() / count
     if "albedo" in unknowns.maps:
-        brightest = dr.max(mi.Color3f(metal.values[unknowns.parts["albedo"]]))
-        votes = dr.select(brightest < DARKEST_METAL, -dr.abs(votes), votes)
-    (near,), (wide,) = (prior.smoothed([votes], passes) for passes in (1, 8))
-    clear = download_columns([wide > CLEAR_VOTE]).sum() / max(plastic.curvature.seen_count(), 1)
+        brightest = dr.max(mi.Color3f(plastic.values[unknowns.parts["albedo"]]))
+        too_black = dr.maximum(1 - brightest / BLACKEST_PLASTIC, 0) * TOO_BLACK_COST
+        votes = dr.select(seen, dr.asinh(plastic.cost + too_black - metal.cost), 0)
+    (near,) = prior.smoothed([votes], passes=1)
     trust = np.square(download_columns([near]) / CLEAR_VOTE).clip(0, 1)
     (spread,) = filled(atlas, [near], trust)
     return spread > 0, float(clear)

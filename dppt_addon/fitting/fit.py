@@ -49,11 +49,8 @@ def fit(
         start = first_estimate(objective, atlas, deadline).maps
     else:
         objective.restart(start)
-    unknowns, anchor = objective.unknowns, objective.unknowns.start()
-    values = unknowns.from_maps(start)
-    if "metallic" in unknowns.maps:  # Where the photos leave it open, the vote stands.
-        anchor[unknowns.parts["metallic"]] = values[unknowns.parts["metallic"]]
-    prior, pace, step = Prior.build(atlas, anchor), Pace(objective, effort, deadline), None
+    unknowns, pace, step = objective.unknowns, Pace(objective, effort, deadline), None
+    values, prior = unknowns.from_maps(start), Prior.build(atlas).anchored(unknowns, start)
     steps = refine(objective, prior, values)
     while not pace.finished:
         step = next(steps)

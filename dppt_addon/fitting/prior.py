@@ -3,13 +3,13 @@
 It decides only what the photos leave open, since their weight grows as their residual falls.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from ..tracing.maps import Atlas
+from ..tracing.maps import CHANNELS, Atlas
 from ..tracing.transfer import upload
 from .blocks import Vector
 from .unknowns import KINDS, Unknowns
@@ -17,7 +17,7 @@ from .unknowns import KINDS, Unknowns
 STIFFNESS = 0.5
 """Of one link, as each texel has two of its own."""
 SHARED_EDGES = 3.0
-"""How much an edge in the albedo frees roughness, metallic and specular to jump too."""
+"""How much an edge in the albedo frees roughness and specular to jump too."""
 
 
 @dataclass
@@ -28,12 +28,12 @@ class Springs:
     stiffness: list[Vector]
     """For each neighbour and unknown."""
 
-    def pull(self, field: Vector) -> Vector:
+    def pull(self, values: Vector) -> Vector:
         """The neighbours' values, summed with their stiffness."""
         links = list(zip(self.stiffness, self.neighbours, strict=True))
         return [
             sum(row[k] * dr.gather(mi.Float, part, neighbour) for row, neighbour in links)
-            for k, part in enumerate(field)
+            for k, part in enumerate(values)
         ]
 
     @property
@@ -45,25 +45,37 @@ class Springs:
 class Prior:
     neighbours: list[mi.UInt32]
     """Above, below, left and right. A texel at the border is its own neighbour."""
-    anchor: Vector
-    """The scene's own values."""
+    anchor: Vector = field(default_factory=list)
+    firmness: Vector = field(default_factory=list)
+    """See `Unknowns.expectation`."""
 
     @classmethod
-    def build(cls, atlas: Atlas, anchor: Vector) -> "Prior":
+    def build(cls, atlas: Atlas) -> "Prior":
         squares = atlas.squares(np.arange(atlas.count, dtype=np.uint32)).values()
         framed = [np.pad(square[..., 0], 1, mode="edge") for square in squares]
         inner, shifts = slice(1, -1), (slice(0, -2), slice(2, None))
         windows = [*((shift, inner) for shift in shifts), *((inner, shift) for shift in shifts)]
         lists = [np.concatenate([square[at].ravel() for square in framed]) for at in windows]
-        return cls([upload(indices) for indices in lists], anchor)
+        return cls([upload(indices) for indices in lists])
+
+    def anchored(self, unknowns: Unknowns, start: mi.Float) -> "Prior":
+        """To the scene's own maps, and to the metal that the starting maps have besides."""
+        voted, own = (
+            unknowns.channels(m)[CHANNELS["metallic"].start] for m in (start, unknowns.stored)
+        )
+        anchor, firmness = unknowns.expectation(dr.select(voted > own + 0.5, 1.0, 0.0))
+        if part := unknowns.parts.get("metallic"):
+            anchor[part] = [voted]
+        dr.eval(anchor, firmness)
+        return replace(self, anchor=anchor, firmness=firmness)
 
     def smoothed(self, fields: Vector, passes: int) -> Vector:
         """Each pass averages a texel with its four neighbours."""
         for _ in range(passes):
             dr.eval(fields)
             fields = [
-                (field + sum(dr.gather(mi.Float, field, other) for other in self.neighbours)) / 5
-                for field in fields
+                (one + sum(dr.gather(mi.Float, one, other) for other in self.neighbours)) / 5
+                for one in fields
             ]
         return fields
 
@@ -76,7 +88,7 @@ class Prior:
                 / (KINDS[name].count * KINDS[name].grain ** 2)
                 for name, part in unknowns.parts.items()
             }
-            for name in set(jumps) - {"albedo", "normal"}:
+            for name in set(jumps) & {"roughness", "specular"}:
                 jumps[name] += SHARED_EDGES * jumps.get("albedo", 0)
             linked = seen & dr.gather(mi.Bool, seen, neighbour) & (neighbour != unknowns.texels)
             row: Vector = []

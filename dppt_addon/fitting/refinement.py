@@ -27,6 +27,8 @@ SWEEPS = 6
 LEAST_ERROR = 0.005
 """No photo is trusted beyond this relative error."""
 CURVATURE_MEMORY = 0.7
+VARIANCE_STEPS = 5
+"""The photos' noise is a mean over about the last one in this many of the steps so far."""
 
 
 @dataclass
@@ -70,7 +72,8 @@ def refine(objective: Objective, prior: Prior, start: Vector) -> Iterator[Step]:
         yield Step(state.average, found.gradient, curvature, variance**0.5, noise)
         maps = objective.maps(state.ahead)
         found = objective.evaluate(maps)
-        variance = max((variance + found.variance) / 2, variance / 4)
+        share = min(VARIANCE_STEPS / number, 1 / 2)
+        variance = max(variance + (found.variance - variance) * share, variance / 4)
 
 
 def _blend(old: Blocks, new: Blocks) -> Blocks:
@@ -112,11 +115,11 @@ def _newton(
     forces, stiffness = [], []
     terms = zip(unknowns.kinds, values, springs.pull(values), springs.total, strict=True)
     for k, (kind, value, pull, held) in enumerate(terms):
-        force = pull - held * value + (prior.anchor[k] - value) / kind.spread**2 - slope[k]
+        force = pull - held * value + (prior.anchor[k] - value) * prior.firmness[k] - slope[k]
         # An unknown at its limit must stay put, or the others would count on its moving.
         blocked = dr.select(force > 0, value >= kind.high, value <= kind.low) | ~seen
         forces.append(dr.select(blocked, 0, force))
-        stiffness.append(held + kind.spread**-2 + dr.select(blocked, 1e12, 0))
+        stiffness.append(held + prior.firmness[k] + dr.select(blocked, 1e12, 0))
     factors = metric.plus_diagonal(stiffness).factored(stiffness)
     change = factors.solve(forces)
     for _ in range(SWEEPS):

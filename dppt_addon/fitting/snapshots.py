@@ -61,7 +61,7 @@ def glance(job: Job, tell: Callable[[Progress], None]) -> Layers:
     tell(Progress("Differentiating", 0.5))
     objective.restart(maps)
     information = objective.curvature(maps).times(USUAL_NOISE**-2)
-    sharp = sharpness(objective, Prior.build(problem.atlas, []))
+    sharp = sharpness(objective, Prior.build(problem.atlas))
     sure = confidence_maps(objective.unknowns, information, sharp)
     return snapshot(objective, problem.atlas, maps, objective.evaluate(maps).gradient, sure)
 

@@ -3,7 +3,7 @@
 A normal has two: the x and y of the unit vector. The other maps are their own unknowns.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import drjit as dr
 import mitsuba as mi
@@ -33,9 +33,11 @@ KINDS = {
     "albedo": Kind(3, 0.0, 1.0, stride=0.2, spread=1.0, grain=0.03, tolerance=0.03),
     "roughness": Kind(1, 0.05, 1.0, stride=0.08, spread=0.5, grain=0.02, tolerance=0.08),
     "normal": Kind(2, -0.85, 0.85, stride=0.08, spread=0.2, grain=0.05, tolerance=0.06),
-    "metallic": Kind(1, 0.0, 1.0, stride=0.1, spread=0.2, grain=0.02, tolerance=0.15),
+    "metallic": Kind(1, 0.0, 1.0, stride=0.1, spread=0.05, grain=0.3, tolerance=0.15),
     "specular": Kind(1, 0.02, 1.0, stride=0.08, spread=0.3, grain=0.02, tolerance=0.08),
 }
+METAL_ALBEDO, METAL_SPREAD = 0.75, 0.15
+"""Away from its highlight, a dark and rough metal looks like a bright and smooth one."""
 _LEAST_Z = 0.2
 
 
@@ -53,6 +55,9 @@ class Unknowns:
         texels = dr.arange(mi.UInt32, count)
         dr.make_opaque(texels)
         return cls(maps, stored, texels, len(stored) // count)
+
+    def without(self, name: str) -> "Unknowns":
+        return replace(self, maps=tuple(own for own in self.maps if own != name))
 
     def blank(self) -> mi.Float:
         return blank(len(self.texels), self.width)
@@ -75,6 +80,17 @@ class Unknowns:
 
     def start(self) -> Vector:
         return self.from_maps(self.stored)
+
+    def expectation(self, metal: mi.Float | float) -> tuple[Vector, Vector]:
+        """Before any photo: the likeliest values, and one over their variance.
+
+        `metal` is 1 where the first estimate has voted for it, and 0 elsewhere.
+        """
+        anchor, firmness = self.start(), [mi.Float(kind.spread**-2) for kind in self.kinds]
+        if part := self.parts.get("albedo"):
+            anchor[part] = [dr.lerp(own, METAL_ALBEDO, metal) for own in anchor[part]]
+            firmness[part] = [dr.lerp(own, METAL_SPREAD**-2, metal) for own in firmness[part]]
+        return anchor, firmness
 
     def from_maps(self, maps: mi.Float) -> Vector:
         return self.clipped(self.from_texel(self.channels(maps)))

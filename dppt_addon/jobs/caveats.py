@@ -51,14 +51,14 @@ def _maps(result: Result, problem: Problem) -> Iterator[str]:
 
 
 def _scale(result: Result, calibrated: Calibrated) -> Iterator[str]:
-    deviation = calibrated.power_deviation
-    if deviation is None or deviation < UNSURE_POWER or "albedo" not in result.solved:
+    verdict = calibrated.verdict
+    if verdict is None or verdict.power_deviation < UNSURE_POWER or "albedo" not in result.solved:
         return
     basis = "rests on the lights as the scene has them"
-    if calibrated.guess != 1:
+    if "power" in verdict.convicted:
+        basis = f"may be off by {verdict.power_deviation:.0%}"
+    elif calibrated.guess != 1:
         basis = "is a guess, as no material could look like the photos under the scene's lights"
-    elif deviation < 0.3:
-        basis = f"may be off by {deviation:.0%}"
     yield (
         f"The highlights do not fix the lights' strength, so the albedo's overall level {basis}. "
         "Add photos with highlights, or a grey card."

@@ -110,7 +110,7 @@ def _fit(
             watcher.advance(Progress("Finishing"))
 
     watcher.advance(Progress("First estimate" if start is None else "Refining", 0.02))
-    atlas, sharp = problem.atlas, sharpness(objective, Prior.build(problem.atlas, []))
+    atlas, sharp = problem.atlas, sharpness(objective, Prior.build(problem.atlas))
     fitted = fit(objective, atlas, start, sharp, problem.job.settings.effort, deadline, watch)
     if watcher.show is not None and fitted.last is not None:
         watcher.show(

@@ -1,7 +1,7 @@
 """Cameras. Shots that differ only in their analyzer are one view, and are traced together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import drjit as dr
 import mitsuba as mi
@@ -54,6 +54,11 @@ class Pixels:
     @classmethod
     def of(cls, view: Array, corner: Array, span: Array) -> "Pixels":
         return cls(upload(view), mi.Point2f(upload_columns(1.0 * corner)), upload(1.0 * span))
+
+    def centres(self) -> "Pixels":
+        found = replace(self, corner=self.corner + self.span / 2, span=0.0 * self.span)
+        dr.make_opaque(found)
+        return found
 
     @classmethod
     def grid(cls, view: int, width: int, rows: range, span: int = 1) -> "Pixels":
