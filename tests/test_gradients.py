@@ -129,7 +129,7 @@ def test_replay_equals_conventional_differentiation_of_the_same_paths(build):
     case, sampling = Case(build), Sampling.of(32, 5)
     ours, reference = case.replayed(sampling), case.conventional(sampling)
     assert np.isfinite(reference).all()
-    for name, channels in CHANNELS.items():
+    for name, channels in ((name, CHANNELS[name]) for name in MAPS):
         if build is along_the_normal and name == "normal":
             assert np.abs(ours[:, channels]).max() < 1e-4  # It is at a maximum.
             continue

@@ -50,7 +50,10 @@ def buttons():
     readiness._refresh()
     for kind in ui.CLASSES:
         if not issubclass(kind, bpy.types.UIList):
-            kind.draw(SimpleNamespace(layout=Layout(found)), context)
+            of_kind = (o for o in context.scene.objects if o.type == getattr(kind, "kind", o.type))
+            own = SimpleNamespace(**vars(context) | {"object": next(of_kind, None)})
+            if own.object or not hasattr(kind, "kind"):
+                kind.draw(SimpleNamespace(layout=Layout(found)), own)
     return found
 
 

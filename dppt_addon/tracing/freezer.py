@@ -1,5 +1,6 @@
 """Kernels that are traced once and then launched again without running their Python."""
 
+import gc
 from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from typing import Any, TypeVar
@@ -23,7 +24,11 @@ class Freezer:
         key = function, *_sizes(arguments)
         if key not in self._frozen:
             self._frozen[key] = dr.freeze(function, auto_opaque=False)
-        returned: Returned = self._frozen[key](*arguments)
+        gc.disable()  # Freeing an old scene waits for the device, which aborts a recording.
+        try:
+            returned: Returned = self._frozen[key](*arguments)
+        finally:
+            gc.enable()
         return returned
 
 
