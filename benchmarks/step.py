@@ -22,6 +22,7 @@ def step_seconds(job: Job) -> float:
     """Every pixel of the first photo: one render for the residual, then as many paths replayed."""
     from dppt.dppt_addon.fitting.problem import Problem
     from dppt.dppt_addon.photos.measurements import read_photo
+    from dppt.dppt_addon.tracing.derivatives import Gradients
     from dppt.dppt_addon.tracing.images import Frame, Imager
     from dppt.dppt_addon.tracing.maps import blank
 
@@ -38,7 +39,7 @@ def step_seconds(job: Job) -> float:
     for _ in range(9):
         began, gradient = time.perf_counter(), blank(problem.atlas.count)
         residual = (analyzer * imager.stokes(frame, job.settings.spp)).sum(axis=0) - photo
-        imager.backpropagate(frame, analyzer * residual, job.settings.spp, gradient)
+        imager.backpropagate(frame, analyzer * residual, job.settings.spp, Gradients(gradient))
         dr.eval(gradient)
         dr.sync_thread()
         times.append(time.perf_counter() - began)

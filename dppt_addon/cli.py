@@ -10,9 +10,9 @@ from pathlib import Path
 from types import FrameType
 
 from .model.errors import FAILURES, InputError
-from .model.settings import OPTIONS, Settings
+from .model.settings import OPTIONS, PARAMETERS, Settings
 
-_RUN = ("device", "seed", "depth")
+_RUN = ("device", "seed", "depth", "replay", "interval", "gamma", "epsilon")
 _TARGETS = ("material", "solve", "size", "patch")
 _PHOTOS = ("curve", "mosaic")
 _FIT = ("quality", "seconds", "storage")
@@ -33,6 +33,11 @@ _COMMANDS = {
         "Write the derivative of the squared error by each texel.",
         ("scene", *_PHOTOS, *_TARGETS, "spp", *_RUN),
     ),
+    "derivative": (
+        "Write how each shot would change with one parameter.",
+        ("scene", "by", "material", "spp", *_RUN),
+    ),
+    "glare": ("Turn the active camera's analyzer against glare.", ("scene", "region", *_RUN)),
     "export": (
         "Write a job that solve can run without Blender.",
         ("scene", *_PHOTOS, *_TARGETS, *_FIT, *_RUN),
@@ -138,6 +143,18 @@ def _add(command: argparse.ArgumentParser, name: str) -> None:
         add("--material", action="append", dest="materials", metavar="NAME", help=description)
     elif name == "resume":
         add("--resume", action="store_true", help="Finish the job that is in the output folder")
+    elif name == "by":
+        description = f"{', '.join(PARAMETERS)}, or the object whose filter is turned"
+        add("--by", required=True, metavar="PARAMETER", help=description)
+    elif name == "region":
+        description = "As shares of the frame. Default: the render region, else all"
+        add(
+            "--region",
+            type=float,
+            nargs=4,
+            metavar=("LEFT", "BOTTOM", "RIGHT", "TOP"),
+            help=description,
+        )
     elif name == "stokes":
         add("--stokes", action="store_true", help="Also S0 to S3, and the degree and angle")
     else:

@@ -2,9 +2,11 @@
 
 import bpy
 
-from . import filters, fixes, optimize, previews, results, shots
+from . import filters, fixes, glare, optimize, previews, results, shots
 
 CLASSES = tuple(
-    kind for part in (shots, fixes, filters, optimize, previews, results) for kind in part.CLASSES
+    kind
+    for part in (shots, fixes, filters, glare, optimize, previews, results)
+    for kind in part.CLASSES
 )
 OWNERS = {bpy.types.WindowManager: previews.DPPT_PG_display}

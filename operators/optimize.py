@@ -67,8 +67,7 @@ def _show(layers: Layers) -> None:
 def _take(scene_identity: int, out: Path, lasting: bool) -> Iterator[None]:
     for current.summary in taking_result(session.scene_of(scene_identity), out, lasting):
         yield
-    with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
-        bpy.ops.ed.undo_push(message="Optimize from Polarized Photos")
+    session.push_undo("Optimize from Polarized Photos")
 
 
 class DPPT_OT_stop(bpy.types.Operator):

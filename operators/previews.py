@@ -5,7 +5,7 @@ from dataclasses import replace
 import bpy
 from bpy import props
 
-from ..dppt_addon.blender.pipeline import make_job
+from ..dppt_addon.blender.pipeline import make_job, view_job
 from ..dppt_addon.blender.properties import settings_of
 from ..dppt_addon.blender.shots import rows_of
 from ..dppt_addon.blender.viewport import read_pieces
@@ -14,6 +14,7 @@ from ..dppt_addon.model.errors import FAILURES, InputError
 from ..dppt_addon.model.job import Job
 from ..dppt_addon.model.result import GRADIENT_CHANNELS
 from ..dppt_addon.model.scene import Layers
+from ..dppt_addon.model.settings import PARAMETERS
 from . import session
 from .base import Action
 from .session import current
@@ -55,11 +56,19 @@ def preview_surface(context: bpy.types.Context) -> None:
 
 def preview_view(context: bpy.types.Context) -> None:
     def show(layers: Layers) -> None:
-        current.stokes = {camera: images["stokes"] for camera, images in layers.items()}
+        current.view = layers
 
-    rows = [replace(row, used=False) for row in rows_of(context.scene)]
-    job = make_job(context, rows, settings_of(context.scene), needs_photos=False)
-    session.watch("view", Run(Order("preview the view", watched=True), job), show)
+    scene, display = context.scene, context.window_manager.dppt
+    order = Order("preview the view", watched=True)
+    if display.view == "DERIVATIVE":
+        carrier = context.object if display.parameter == "ACTIVE" else scene.camera
+        if display.parameter == "ACTIVE" and (carrier is None or carrier.dppt.filter == "NONE"):
+            raise InputError("Select a light or a sheet that has a filter.")
+        parameter = (
+            display.parameter if display.parameter in PARAMETERS else getattr(carrier, "name", "")
+        )
+        order = Order("preview the derivative", watched=True, details={"parameter": parameter})
+    session.watch("view", Run(order, view_job(context, rows_of(scene), settings_of(scene))), show)
 
 
 def _start(slot: session.Slot, context: bpy.types.Context) -> None:
@@ -87,11 +96,12 @@ def _shots_changed(display: bpy.types.PropertyGroup, context: bpy.types.Context)
 
 
 def _view_changed(display: bpy.types.PropertyGroup, context: bpy.types.Context) -> None:
-    if display.view == "NONE":
+    traced = any("stokes" in images for images in current.view.values())
+    if display.view in ("NONE", "DERIVATIVE") or not traced:
         session.cancel("view")
-        current.stokes = {}
-    elif not current.stokes and not session.running("view"):
-        _start("view", context)
+        current.view = {}
+        if display.view != "NONE":
+            _start("view", context)
     session.redraw()
 
 
@@ -139,6 +149,21 @@ class DPPT_PG_display(bpy.types.PropertyGroup):
             ("PHOTO", "Photo", "The view through the camera's analyzer"),
             ("DEGREE", "Degree", "How strongly the light is polarized"),
             ("ANGLE", "Angle", "The direction in which the light is polarized"),
+            ("DERIVATIVE", "Change", "How the view through the analyzer changes with a parameter"),
+        ],
+        update=_view_changed,
+    )
+    parameter: props.EnumProperty(
+        name="With",
+        description="Maps change in the ticked materials, or else in all",
+        items=[
+            *((name, name.title().replace("-", " "), text) for name, text in PARAMETERS.items()),
+            ("CAMERA", "Analyzer Angle", "A turn of the camera's own filter"),
+            (
+                "ACTIVE",
+                "Active Filter's Angle",
+                "A turn of the filter of the active light or sheet",
+            ),
         ],
         update=_view_changed,
     )

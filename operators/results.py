@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..dppt_addon.blender import corrections, write_back
+from ..dppt_addon.blender import corrections, shapes, write_back
 from ..dppt_addon.blender.paths import absolute
 from ..dppt_addon.blender.properties import materials_in
 from ..dppt_addon.model.errors import InputError
@@ -26,10 +26,11 @@ class DPPT_OT_compare(Action, bpy.types.Operator):
         for material in with_maps(context.scene):
             write_back.show_maps(material, self.after)
         corrections.show_corrections(context.scene, self.after)
+        shapes.show_shapes(context.scene, self.after)
 
 
 class DPPT_OT_revert(Action, bpy.types.Operator):
-    """Take the maps off the materials, and undo the calibration. The output folder stays"""
+    """Take the maps off the materials, and undo calibration and shape. The output folder stays"""
 
     bl_idname = "dppt.revert"
     bl_label = "Revert"
@@ -38,6 +39,7 @@ class DPPT_OT_revert(Action, bpy.types.Operator):
         for material in with_maps(context.scene):
             write_back.revert(material)
         corrections.forget_corrections(context.scene)
+        shapes.remove_shapes(context.scene)
         current.summary, current.errors, current.live, current.surface = None, [], {}, {}
 
 

@@ -10,9 +10,9 @@ from ..dppt_addon.blender.viewport import Piece
 from ..dppt_addon.jobs.run import Run
 from ..dppt_addon.jobs.summary import Summary
 from ..dppt_addon.model.errors import FAILURES
-from ..dppt_addon.model.scene import Array, Layers
+from ..dppt_addon.model.scene import Layers
 
-Slot = Literal["main", "surface", "view", "photos", "doctor"]
+Slot = Literal["main", "surface", "view", "photos", "glare", "doctor"]
 POLL_SECONDS = 0.1
 
 
@@ -42,8 +42,10 @@ class Session:
     reference: Layers = field(default_factory=dict)
     """Sets the gradient's scale. It is a fit's first snapshot, so the colours fade as it ends."""
     pieces: list[Piece] = field(default_factory=list)
-    stokes: dict[str, Array] = field(default_factory=dict)
-    """The previewed camera's image, under its name."""
+    view: Layers = field(default_factory=dict)
+    """The previewed camera's "stokes" image or its "derivative", under the camera's name."""
+    glare: str = ""
+    """What removing it came to."""
     devices: dict[str, str] | None = None
     """What `doctor` found."""
 
@@ -54,6 +56,12 @@ current = Session()
 def scene_of(identity: int) -> bpy.types.Scene:
     """By its `session_uid`, as the artist may have renamed it or moved to another."""
     return next((s for s in bpy.data.scenes if s.session_uid == identity), bpy.context.scene)
+
+
+def push_undo(message: str) -> None:
+    """From a timer, which has no window."""
+    with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
+        bpy.ops.ed.undo_push(message=message)
 
 
 def running(slot: Slot) -> Run | None:

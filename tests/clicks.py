@@ -162,7 +162,7 @@ def analyzer(display):
     yield from screenshot("look through")
     bpy.ops.dppt.set_filter(name="Flash", choice="0")
     display.view = "PHOTO"
-    yield from until(lambda: session.current.stokes and not session.running("view"))
+    yield from until(lambda: session.current.view and not session.running("view"))
     for choice in ("cross", "parallel"):
         bpy.ops.dppt.set_filter(name=bpy.context.scene.camera.name, choice=choice)
         yield from screenshot(choice)

@@ -1,18 +1,26 @@
 """Cached suffix replay against conventional automatic differentiation and finite differences."""
 
+from dataclasses import replace
+
 import drjit as dr
 import mitsuba as mi
 import numpy as np
 import pytest
-from models import camera, linear, material, point_lamp, pose, sheet, shot, square, uniform
+from baselines import conventional, inverting_replay, radiative_backpropagation, unrolled
+from models import camera, linear, material, point_lamp, pose, sheet, shot, square, traced, uniform
 
-from dppt.dppt_addon.model.scene import Filter, Lamp, Scene
-from dppt.dppt_addon.model.settings import MAPS
-from dppt.dppt_addon.optics.stokes import add, measure, unpolarized
+from dppt.dppt_addon.model.calibration import Calibration, Key
+from dppt.dppt_addon.model.job import Job
+from dppt.dppt_addon.model.scene import Filter, Lamp, Scene, World
+from dppt.dppt_addon.model.settings import ALL_MAPS, MAPS, Replay, Settings
+from dppt.dppt_addon.optics.stokes import measure
+from dppt.dppt_addon.tracing import paths
+from dppt.dppt_addon.tracing.derivatives import Gradients
+from dppt.dppt_addon.tracing.emitters import Sky
+from dppt.dppt_addon.tracing.forward import render_rate
 from dppt.dppt_addon.tracing.maps import CHANNELS, Atlas, blank
 from dppt.dppt_addon.tracing.materials import as_maps
-from dppt.dppt_addon.tracing.paths import scatter_beams, trace
-from dppt.dppt_addon.tracing.pixels import Samples, backpropagate, render
+from dppt.dppt_addon.tracing.pixels import backpropagate, render
 from dppt.dppt_addon.tracing.sampling import Sampling
 from dppt.dppt_addon.tracing.stage import Stage
 from dppt.dppt_addon.tracing.views import Pixels, group
@@ -78,46 +86,24 @@ CASES = [
 
 
 class Case:
-    def __init__(self, build):
-        scene, one = build()
-        self.stage = Stage.build(scene, group([one], [(SIDE, SIDE)]), DEPTH).recovering(
-            scene, ATLAS, MAPS
-        )
-        self.maps, self.pixels = as_maps(scene.materials, ATLAS), Pixels.grid(0, SIDE, range(SIDE))
+    def __init__(self, build, depth=DEPTH, solved=MAPS, turning=None):
+        self.scene, one = build()
+        views = group([one], [(SIDE, SIDE)])
+        self.stage = Stage.build(self.scene, views, depth).recovering(self.scene, ATLAS, solved)
+        self.stage = self.stage.turning(turning, self.scene, views)
+        self.maps = as_maps(self.scene.materials, ATLAS, self.stage.materials.width)
+        self.pixels = Pixels.grid(0, SIDE, range(SIDE))
         ramp = dr.linspace(mi.Float, 0.5, 1.5, SIDE**2)
         weights = (1, 0.8, -0.5, 0.3)[: self.stage.components]
         self.adjoint = [mi.Color3f(1, 0.7, 1.2) * ramp * weight for weight in weights]
 
-    def replayed(self, sampling):
-        gradient = blank(ATLAS.count)
-        backpropagate(self.stage, self.maps, self.pixels, sampling, self.adjoint, gradient)
-        return np.array(gradient).reshape(ATLAS.count, -1)
-
-    def conventional(self, sampling):
-        """One graph over the unrolled path, with every vertex attached to the maps at once."""
-        stage, samples = self.stage, Samples.of(self.stage, self.pixels, sampling)
-        path = trace(stage, self.maps, samples.sight, samples.random)
-        vertices = [path.vertices.read(mi.UInt32(k), k < path.length) for k in range(DEPTH - 1)]
-        dr.eval(vertices, path.length)
-        maps, light = mi.Float(self.maps), unpolarized(mi.Color3f(0), stage.components)
-        dr.enable_grad(maps)
-        for k, vertex in reversed(list(enumerate(vertices))):
-            exists = k < path.length
-            outgoing = dr.select(exists, -vertices[k - 1].incoming if k else path.outgoing, 1)
-            point = stage.geometry.point(vertex.hit)
-            footprint = stage.materials.footprint(point, exists)
-            surface = stage.materials.surface(
-                point, outgoing, footprint.read(maps), footprint.valid
-            )
-            light = surface.scatter(outgoing, vertex.incoming, vertex.weight)(
-                vertex.onward.carry(light)
-            )
-            light = add(light, scatter_beams(surface, outgoing, vertex.beams, stage.components))
-            light = [dr.select(exists, component, 0) for component in light]
-        row = [dr.gather(mi.Color3f, component, samples.pixel) for component in self.adjoint]
-        seen = samples.sight.to_image(path.first.carry(light))
-        dr.backward(dr.sum(measure(row, seen)) / sampling.count)
-        return np.array(dr.grad(maps)).reshape(ATLAS.count, -1)
+    def replayed(self, sampling, method=backpropagate, replay=None):
+        """By the filter's angle if one is turning, else by the maps."""
+        stage = replace(self.stage, replay=replay or self.stage.replay)
+        gradient = blank(1, 1) if stage.turns else dr.zeros(mi.Float, len(self.maps))
+        gradients = Gradients(angle=gradient) if stage.turns else Gradients(gradient)
+        method(stage, self.maps, self.pixels, sampling, self.adjoint, gradients)
+        return np.array(gradient).reshape(1 if stage.turns else ATLAS.count, -1)
 
     def loss(self, offset, sampling):
         light = render(self.stage, self.maps + mi.Float(offset.ravel()), self.pixels, sampling)
@@ -127,7 +113,7 @@ class Case:
 @pytest.mark.parametrize("build", CASES)
 def test_replay_equals_conventional_differentiation_of_the_same_paths(build):
     case, sampling = Case(build), Sampling.of(32, 5)
-    ours, reference = case.replayed(sampling), case.conventional(sampling)
+    ours, reference = case.replayed(sampling), case.replayed(sampling, conventional)
     assert np.isfinite(reference).all()
     for name, channels in ((name, CHANNELS[name]) for name in MAPS):
         if build is along_the_normal and name == "normal":
@@ -157,3 +143,151 @@ def test_a_black_texel_has_a_derivative_by_the_light_that_it_would_bounce():
     black[:, :3] = 0
     case.maps = mi.Float(black.ravel())
     assert case.replayed(Sampling.of(4096, 1))[:, :3].sum() == pytest.approx(bright, rel=0.05)
+
+
+def distance(ours, reference):
+    return np.linalg.norm(np.subtract(ours, reference)) / np.linalg.norm(reference)
+
+
+@pytest.mark.parametrize("name", ["metallic", "specular"])
+def test_metallic_and_specular_agree_with_finite_differences(name):
+    case = Case(metal_under_wide_lights, solved=ALL_MAPS)
+    gradient = case.replayed(Sampling.of(4096, 1))
+    offset = np.zeros_like(gradient)
+    offset[:, CHANNELS[name]] = 0.05
+    ahead, behind = (case.loss(sign * offset, Sampling.of(4096, 2)) for sign in (1, -1))
+    assert (gradient * offset).sum() == pytest.approx((ahead - behind) / 2, rel=0.03)
+
+
+def between_filters():
+    """A retarder before the camera, besides the sheet and the lamp's own polarizer."""
+    scene, one = through_a_polarizer_and_a_bounce()
+    plate = sheet(Filter("RETARDER", 0.4), one.camera.pose @ pose((0, 0, -0.2), (0, 0, -1)), 0.2)
+    materials = (scene.materials[0], material("Wall", albedo=0.5, roughness=0.6, metallic=0.7))
+    sheets = (*scene.sheets, replace(plate, name="Plate"))
+    lamp = replace(*one.lamps, half_size=(0.4, 0.4))
+    return replace(scene, sheets=sheets, materials=materials, world=uniform(0.1)), shot(
+        one.camera, [lamp]
+    )
+
+
+@pytest.mark.parametrize("name", ["Spot", "Sheet", "Plate"])
+def test_the_gradient_by_an_angle_agrees_with_finite_differences(name):
+    def loss(angle):
+        scene, one = between_filters()
+        changes = Calibration({Key("sheet", name): angle, Key("polarizer", name): angle})
+        job = changes.applied(Job(scene, (one,), Settings()))
+        return Case(lambda: (job.scene, *job.shots)).loss(np.zeros(ATLAS.count * 8), sampling)
+
+    sampling = Sampling.of(16, 5)
+    ours = Case(between_filters, turning=name).replayed(sampling).item()
+    assert ours == pytest.approx((loss(0.01) - loss(-0.01)) / 0.02, rel=2e-3)
+
+
+@pytest.mark.parametrize("turning", ["Spot", "Sheet", None])
+def test_both_modes_equal_conventional_differentiation(turning):
+    case, sampling = Case(between_filters, turning=turning), Sampling.of(16, 5)
+    assert distance(case.replayed(sampling), case.replayed(sampling, conventional)) < 1e-3
+    change = None if turning else mi.Float(np.random.default_rng(0).random(len(case.maps)))
+    ours = render_rate(case.stage, case.maps, case.pixels, sampling, change)
+    maps, turn = mi.Float(case.maps), dr.opaque(mi.Float, 0)
+    dr.enable_grad(turn if turning else maps)
+    dr.set_grad(turn if turning else maps, 1 if turning else change)
+    assert (
+        distance(ours, dr.forward_to(unrolled(case.stage, maps, turn, case.pixels, sampling)))
+        < 1e-3
+    )
+
+
+def test_the_derivative_by_an_angle_follows_malus():
+    eye, first = camera(pose((0, 0, 3)), 0.01), sheet(linear(0), pose((0, 0, 1)))
+    turned = replace(sheet(linear(30), pose((0, 0, 2))), name="Turned")
+    glow = (material(emission=2, albedo=0, specular=0),)
+    case = Case(lambda: (Scene((square(),), glow, (first, turned)), shot(eye)), turning="Turned")
+    rate = render_rate(case.stage, case.maps, case.pixels, Sampling.of(1, 0), None)
+    assert np.array(rate[0]) == pytest.approx(-np.sin(np.radians(60)), rel=1e-3)
+
+
+def closed_box():
+    """Half of its walls are shiny, so that some blocks keep their polarization."""
+    axes = np.eye(3)
+    walls = [
+        square(pose(s * axes[k], up=axes[k - 1]), 1, int(s > 0)) for k in range(3) for s in (1, -1)
+    ]
+    materials = (target(), material("Wall", albedo=0.9, roughness=0.3, metallic=1))
+    eye, filters = (
+        camera(pose((0.5, 0.6, 0.7)), 1.0),
+        (sheet(linear(20), pose((0, 0.1, 0.3)), 0.5),),
+    )
+    return Scene(tuple(walls), materials, filters), shot(eye, [point_lamp(pose((0.2, -0.3, 0.6)))])
+
+
+@pytest.mark.parametrize(
+    ("replay", "tolerance"),
+    [
+        (Replay("exact", 8, 0, 0), 1e-4),
+        (Replay("exact", 3, 0, 0), 1e-4),
+        (Replay("hybrid", 4, 0, 0.05), 1e-3),
+        (Replay("hybrid", 4, 0.9, 1e-3), 0.2),
+    ],
+    ids=str,
+)
+def test_checkpoints_give_the_gradient_of_the_full_cache(replay, tolerance, monkeypatch):
+    """Without roulette, every path has 127 vertices."""
+    monkeypatch.setattr(paths, "LEAST_SURVIVAL", 1)
+    case, sampling = Case(closed_box, depth=128), Sampling.of(4, 1)
+    assert case.stage.replay.mode == "exact"
+    full = case.replayed(sampling, replay=Replay("full", 1, 0, 0))
+    assert distance(case.replayed(sampling, replay=replay), full) < tolerance
+
+
+def test_a_deep_path_renders_the_same_without_a_cache():
+    case, sampling = Case(closed_box, depth=40), Sampling.of(16, 1)
+    stages = (case.stage, replace(case.stage, replay=Replay("full", 1, 0, 0)))
+    assert distance(*(render(stage, case.maps, case.pixels, sampling) for stage in stages)) < 1e-5
+
+
+def test_light_turns_through_85_polarizers():
+    turns = np.linspace(0, 90, 85)
+    stack = tuple(sheet(linear(a), pose((0, 0, 1 + k / 100))) for k, a in enumerate(turns))
+    scene = Scene((square(),), (material(emission=2, albedo=0, specular=0),), stack)
+    stokes, _ = traced(scene, shot(camera(pose((0, 0, 3)), 0.01)), depth=128)
+    assert stokes[0] == pytest.approx(np.cos(np.radians(turns[1])) ** (2 * 84), rel=1e-3)
+
+
+def test_of_the_baselines_only_the_inverting_one_is_biased():
+    case, sampling = Case(closed_box, depth=6), Sampling.of(512, 1)
+    ours = case.replayed(sampling)
+    branching, inverting = (
+        distance(case.replayed(sampling, method), ours)
+        for method in (radiative_backpropagation, inverting_replay)
+    )
+    assert branching < 0.1
+    assert inverting > 2 * branching
+
+
+def test_the_gradient_by_the_worlds_image_agrees_with_finite_differences():
+    image = np.float32(np.random.default_rng(0).uniform(0.5, 2, (6, 12, 3)))
+    rotation = pose((0, 0, 0), (1, 2, -3))[:3, :3]
+
+    def build():
+        scene, one = between_filters()
+        return replace(scene, world=World(image, rotation)), one
+
+    case, gradient = Case(build), dr.zeros(mi.Float, 6 * 12 * 4)
+    case.stage.lamps = None
+    backpropagate(
+        case.stage,
+        case.maps,
+        case.pixels,
+        Sampling.of(1024, 1),
+        case.adjoint,
+        Gradients(sky=gradient),
+    )
+    offset, losses = np.zeros_like(image), []
+    offset[1:4, 2:9:2, 1] = 0.4
+    for sign in (1, -1):
+        case.stage.sky = Sky.build(Scene(world=World(image + sign * offset, rotation)))
+        losses.append(case.loss(np.zeros(len(case.maps)), Sampling.of(2048, 2)))
+    predicted = (np.reshape(gradient, (6, 12, 4))[..., :3] * offset).sum()
+    assert predicted == pytest.approx((losses[0] - losses[1]) / 2, rel=0.03)

@@ -7,7 +7,7 @@ import bpy
 from ..dppt_addon.model.errors import InputError
 from ..operators import session
 from ..operators.filters import CHOICES, chosen_filter
-from .widgets import Sidebar, form, status
+from .widgets import Sidebar, form, paragraph, status
 
 _ROWS = (
     ("NONE", "cross", "parallel"),
@@ -112,8 +112,14 @@ def _is_set(context: bpy.types.Context, obj: bpy.types.Object, choice: str) -> b
 
 def _draw_preview(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
     display = context.window_manager.dppt
+    layout.operator("dppt.remove_glare", icon="LIGHT_SUN")
+    status(context, layout, "glare")
+    if session.current.glare and not session.running("glare"):
+        paragraph(context, layout, session.current.glare)
     layout.label(text="Preview")
     layout.row().prop(display, "view", expand=True)
+    if display.view == "DERIVATIVE":
+        form(layout).prop(display, "parameter")
     if display.view != "NONE":
         status(context, layout, "view")
         if not session.running("view"):

@@ -3,6 +3,7 @@
 import bpy
 
 from ..dppt_addon.blender.properties import materials_in
+from ..dppt_addon.blender.shapes import with_shapes
 from ..dppt_addon.blender.write_back import shows_maps
 from ..dppt_addon.jobs.run import Run
 from ..dppt_addon.model.result import duration
@@ -68,7 +69,7 @@ def _draw_materials(context: bpy.types.Context, layout: bpy.types.UILayout) -> N
         hint.active = False
         paragraph(context, hint, "None ticked: all that the photos show.")
     column = layout.column(align=True)
-    for names in (MAPS, ALL_MAPS[len(MAPS) :]):
+    for names in (MAPS, (*ALL_MAPS[len(MAPS) :], "shape")):
         row = column.row(align=True)
         for name in names:
             row.prop(settings, f"solve_{name}", toggle=True)
@@ -113,7 +114,10 @@ def _draw_run(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
     header.label(text="Advanced")
     if body is not None:
         column = form(body)
-        for name in ("size", "seconds", "device", "depth", "seed", "storage", "out"):
+        for name in ("size", "seconds", "device", "depth", "seed", "storage", "out", "replay"):
+            column.prop(settings, name)
+        more = {"exact": ("interval",), "hybrid": ("interval", "gamma", "epsilon")}
+        for name in more.get(settings.replay, ()):
             column.prop(settings, name)
 
 
@@ -141,7 +145,7 @@ def _draw_outcome(context: bpy.types.Context, layout: bpy.types.UILayout) -> Non
     summary, materials = session.current.summary, with_maps(context.scene)
     if "main" in session.current.failures:
         paragraph(context, layout.box(), session.current.failures["main"], "CANCEL")
-    if not materials and not context.scene.dppt.corrections and summary is None:
+    if not (materials or summary or context.scene.dppt.corrections or with_shapes(context.scene)):
         return
     box = layout.box()
     if summary is not None:

@@ -39,10 +39,8 @@ def obstacles(context: bpy.types.Context) -> list[Obstacle]:
             set_up(rows, rig)
         except InputError as error:
             found += map(Obstacle, str(error).splitlines()[:MOST_OF_A_KIND])
-    try:
-        settings_of(scene)
-    except InputError as error:
-        found.append(Obstacle(str(error)))
+    if not settings_of(scene).solve:
+        found.append(Obstacle("There is nothing to solve. Choose a map."))
     return found
 
 

@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import Iterator
-from pathlib import PurePath
+from functools import partial
+from pathlib import Path, PurePath
 from typing import Any
 
 import bpy
@@ -11,20 +12,21 @@ import numpy as np
 from mathutils import Vector
 
 from ..jobs.summary import Summary
+from .world import image_world
 
 Edit = tuple[bpy.types.bpy_struct, str, Any]
 _COLLECTIONS = {"OBJECT": "objects", "LIGHT": "lights"}
 
 
-def correct(scene: bpy.types.Scene, summary: Summary) -> None:
+def correct(scene: bpy.types.Scene, summary: Summary, out: Path) -> None:
     """Each change goes into a journal in the scene, which `show_corrections` can play back."""
     show_corrections(scene, True)
     journal = json.loads(scene.dppt.corrections or "[]")
-    for edits in (_lights, _filters, _shots):
+    for edits in (_lights, _filters, _shots, partial(_world, out)):
         for owner, name, value in edits(scene, summary):
             before = _value(owner, name)
             if owner.id_data.is_editable and before != value:
-                setattr(owner, name, value)
+                _assign(owner, name, value)
                 place = owner.id_data.id_type, owner.id_data.name, owner.path_from_id(name)
                 journal.append([*place, before, _value(owner, name)])
     scene.dppt.corrections = json.dumps(journal) if journal else ""
@@ -41,7 +43,7 @@ def show_corrections(scene: bpy.types.Scene, shown: bool) -> None:
         except ValueError:  # Its shot has been removed.
             continue
         if owner is not None and _value(owner, attribute) == (before if shown else after):
-            setattr(owner, attribute, after if shown else before)
+            _assign(owner, attribute, after if shown else before)
 
 
 def forget_corrections(scene: bpy.types.Scene) -> None:
@@ -51,7 +53,21 @@ def forget_corrections(scene: bpy.types.Scene) -> None:
 
 def _value(owner: bpy.types.bpy_struct, name: str) -> Any:
     value = getattr(owner, name)
+    if name == "world":
+        return value.name if value else ""
     return value if isinstance(value, str | float) else list(value)
+
+
+def _assign(owner: bpy.types.bpy_struct, name: str, value: Any) -> None:
+    setattr(owner, name, bpy.data.worlds.get(value) if name == "world" else value)
+
+
+def _world(out: Path, scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
+    if summary.world is not None:
+        world = image_world(out / summary.world["file"], summary.world["rotation"])
+        for kept in filter(None, (scene.world, world)):  # Whichever is not in use is still saved.
+            kept.use_fake_user = True
+        yield scene, "world", world.name
 
 
 def _lights(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:

@@ -1,12 +1,16 @@
 """Blender's two ends of a run, shared by the operators and the commands."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import bpy
+import numpy as np
 
+from ..jobs.run import Order, Run
 from ..jobs.summary import Summary
 from ..model.checks import check
 from ..model.errors import InputError
@@ -18,6 +22,7 @@ from ..model.shot_list import Row
 from .corrections import correct
 from .export import export_scene
 from .paths import stored_path
+from .shapes import add_shape, check_shapes
 from .write_back import pack_map, write_back
 
 
@@ -33,7 +38,40 @@ def make_job(
     shots = tuple(replace(shot, curve=settings.curve, mosaic=settings.mosaic) for shot in shots)
     job = Job(scene, shots, settings)
     check(job, needs_photos)
+    if needs_photos and "shape" in settings.solve:
+        check_shapes(context.scene, job)
     return job
+
+
+def view_job(context: bpy.types.Context, rows: Sequence[Row], settings: Settings) -> Job:
+    """Of the active camera's own view."""
+    return make_job(context, [replace(row, used=False) for row in rows], settings, False)
+
+
+def glare_run(
+    context: bpy.types.Context,
+    rows: Sequence[Row],
+    settings: Settings,
+    region: Sequence[float] | None = None,
+) -> Run:
+    """By default in the render region, or else the whole frame."""
+    render = context.scene.render
+    border = render.border_min_x, render.border_min_y, render.border_max_x, render.border_max_y
+    left, bottom, right, top = region = region or (border if render.use_border else (0, 0, 1, 1))
+    if not (0 <= left < right <= 1 and 0 <= bottom < top <= 1):
+        raise InputError("The region is empty or outside the frame. Mark the glare again.")
+    return Run(Order("glare", details={"region": region}), view_job(context, rows, settings))
+
+
+def take_glare(scene: bpy.types.Scene, answer: Mapping[str, Any]) -> str:
+    """Returns what was done."""
+    if answer["camera"] not in scene.objects:
+        raise InputError(f'The camera "{answer["camera"]}" is gone.')
+    camera = scene.objects[answer["camera"]]
+    camera.dppt.filter, camera.dppt.angle = "LINEAR", answer["angle"]
+    camera.update_tag()
+    degrees = math.degrees(answer["angle"])
+    return f"At {degrees:.1f}°, the region is {answer['removed']:.0%} darker than on average."
 
 
 def _own_view(rows: Sequence[Row], scene: Scene) -> list[Row]:
@@ -53,7 +91,9 @@ def taking_result(scene: bpy.types.Scene, out: Path, keeps_files: bool = True) -
     """
     summary = Summary.read(out)
     write_back(scene, summary.recovered(out), summary.uv_maps, summary.tiles)
-    correct(scene, summary)
+    correct(scene, summary, out)
+    for name, file in summary.shapes.items():
+        add_shape(scene, name, np.load(out / file))
     scene.dppt.report = stored_path(out / "report.html")
     yield summary
     if summary.storage == "packed" or not keeps_files:

@@ -69,7 +69,9 @@ class Search:
         """The run whose answer `finish` needs, if it needs one."""
         if not matching.may_alternate(self.matched, self.studio):
             return None
-        return Run(Order("glare", photos=tuple(str(row.photo) for row in self.matched)))
+        return Run(
+            Order("highlights", details={"photos": [str(row.photo) for row in self.matched]})
+        )
 
     def finish(self, answer: dict[str, list[float]] | None) -> tuple[list[Row], list[str]]:
         """The rows, and an account of those that were matched."""

@@ -2,10 +2,12 @@
 
 import math
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ..model.scene import Array, World
 from .images import Images
@@ -97,3 +99,21 @@ def _panorama(world: bpy.types.World, images: Images, temporary: Scratch) -> Arr
         pixels = images.pixels(temporary(bpy.data.images.load(render.filepath)))
     assert pixels is not None
     return pixels[..., :3].clip(0)
+
+
+def image_world(path: Path, rotation: Array) -> bpy.types.World:
+    """A new world, with the image packed."""
+    world = bpy.data.worlds.new("DPPT World")
+    if bpy.app.version < (5, 0):
+        world.use_nodes = True
+    nodes, links = world.node_tree.nodes, world.node_tree.links
+    nodes.clear()
+    kinds = ("TexCoord", "Mapping", "TexEnvironment", "Background", "OutputWorld")
+    chain = [nodes.new(f"ShaderNode{kind}") for kind in kinds]
+    for place, (node, following) in enumerate(pairwise(chain)):
+        following.location.x = 300 * (place + 1)
+        links.new(node.outputs[0], following.inputs[0])
+    chain[1].inputs["Rotation"].default_value = Matrix(rotation).to_euler()
+    chain[2].image = bpy.data.images.load(str(path))
+    chain[2].image.pack()
+    return world

@@ -29,8 +29,11 @@ from .slopes import Slopes
 
 READINGS = 100_000
 """Pixels times their photos, for one step."""
-INDEPENDENT = 20_000
-"""A wrong model errs alike in many pixels, so no more values than these count as independent."""
+INDEPENDENT, NOISY = 20_000, 0.03
+"""A wrong model errs alike in many pixels, so no more values than these count as independent.
+
+A residual above that of noisy photos is such an error, and then fewer do.
+"""
 CELL = 2
 """Pixels."""
 UNLIKE_ALIKE = (0.8, 0.95)
@@ -111,7 +114,8 @@ def equations(
 
     reduced, count = sums.reduced(), np.count_nonzero(observed.used)
     freedom = max(count - len(by_texel) * (cells.max() + 1), count / 4)
-    variance = (reduced[last, last] / freedom + LEAST_ERROR**2) * max(count / INDEPENDENT, 1)
+    variance = reduced[last, last] / freedom + LEAST_ERROR**2
+    variance *= max(count / INDEPENDENT, 1) * max(variance / NOISY**2, 1)
     return Equations(reduced[:unwanted, :unwanted] / variance, reduced[:unwanted, last] / variance)
 
 

@@ -18,11 +18,12 @@ from ..fitting.problem import Problem
 from ..fitting.refinement import Step, refine
 from ..fitting.survey import Plan, coarser
 from ..model.calibration import Calibration, Key
-from ..model.scene import Array
+from ..model.scene import Array, World
 from ..tracing.maps import CHANNELS
 from . import patches
-from .equations import Sampler, equations
+from .equations import LEAST_ERROR, Sampler, equations
 from .guess import missing_gain
+from .panorama import Panorama
 from .suspects import brighter, reach, suspects
 from .verdict import Verdict, judge
 
@@ -31,6 +32,8 @@ PIXELS, PIXELS_PER_VIEW = 300_000, 6_000
 MOST_ESTIMATES, MOST_ROUNDS, STEPS = 5, 12, 5
 FAR, SETTLED = 0.15, 0.004
 """In strides: a change that calls for a new first estimate, and one that ends the rounds."""
+WORLD_STEPS, WORLD_TURNS, WORLD_GAIN = 60, 4, 0.8
+WHITEST = 0.98
 ENOUGH_METAL = 0.005
 _STRIDES = {"gain": 0.9, "exposure": 0.9, "leak": 0.3}
 _ANGLE_STRIDE = 0.35
@@ -81,10 +84,39 @@ def calibrate(
         maps, change = rounds.correct(maps, refined=True)
         if change < SETTLED:
             break
+    calibration = rounds.calibration
+    if "light" in problem.job.settings.solve and _has_world(problem):
+        world, maps = _solve_world(rounds, maps, deadline)
+        calibration = replace(calibration, world=world)
     asked = any(one.name == "power" for one in rounds.suspects) or rounds.guess != 1
-    return Calibrated(
-        rounds.calibration, maps, has_metal, rounds.guess, rounds.verdict if asked else None
+    return Calibrated(calibration, maps, has_metal, rounds.guess, rounds.verdict if asked else None)
+
+
+def _has_world(problem: Problem) -> bool:
+    """And no emissive material, which shares its gain."""
+    scene = problem.job.scene
+    return bool(scene.world.radiance.any()) and not any(
+        m.emission.pixels.any() for m in scene.materials
     )
+
+
+def _solve_world(
+    rounds: "_Rounds", maps: mi.Float, deadline: Deadline
+) -> tuple[World | None, mi.Float]:
+    """None, with the maps as they were, unless an image explains the photos clearly better."""
+    objective, panorama, found = rounds.objective, Panorama(rounds.problem.job.scene), maps
+
+    def variance(maps: mi.Float) -> float:
+        objective.restart(maps)
+        objective.loss.scatter = dr.opaque(mi.Float, 1)  # The same outliers, before and after.
+        return objective.evaluate(maps).variance
+
+    before, turns = variance(maps), WORLD_TURNS if objective.unknowns.maps else 1
+    for _ in range(turns):
+        panorama.improve(objective, found, WORLD_STEPS // turns, deadline)
+        _, found = rounds.refined(found)
+    better = variance(found) < WORLD_GAIN * before and before > LEAST_ERROR**2
+    return (panorama.world, found) if better else (None, maps)
 
 
 def _may_hide_metal(problem: Problem) -> bool:
@@ -156,12 +188,26 @@ class _Rounds:
         self.information, self.pull = information, pull
         asked = [one for one in self.suspects if refined or not one.subtle]
         self.verdict = judge(asked, self.keys, information, pull)
+        row = np.mean([self._mean_gain(channel) for channel in range(3)], axis=0)
+        least = row @ (self.changes - self.centre) + self._least_gain(maps)
+        if row @ self.verdict.changes < least:
+            held = information + np.outer(row, row) / patches.DEVIATION**2
+            bound = judge(asked, self.keys, held, pull + row * least / patches.DEVIATION**2)
+            self.verdict = replace(bound, power_deviation=math.inf)
         step = self.centre + self.verdict.changes - self.changes
         length = float(np.max(np.abs(step) / [self._stride(key) for key in self.keys]))
         step = step / max(length, 1)
         self.changes = self.changes + step if length > 1 else self.centre + self.verdict.changes
         self._apply()
         return self._darkened(maps, [self._mean_gain(c) @ step for c in range(3)]), length
+
+    def _least_gain(self, maps: mi.Float) -> float:
+        """The logarithm of how far the light can fall before a tenth of the albedo is white."""
+        unknowns = self.objective.unknowns
+        if "albedo" not in unknowns.maps:
+            return -math.inf
+        albedo = dr.max(mi.Color3f(unknowns.channels(maps)[CHANNELS["albedo"]]))
+        return min(math.log(max(np.percentile(np.array(albedo), 90), 1e-3) / WHITEST), 0) - 1e-6
 
     def _mean_gain(self, channel: int) -> Array:
         own = self.level * [key.quantity == "exposure" or key.axis == channel for key in self.keys]

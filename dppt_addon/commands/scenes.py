@@ -1,12 +1,15 @@
 """The commands that start from a .blend file."""
 
+import json
+import math
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 
 import bpy
 import numpy as np
 
-from ..blender.pipeline import make_job, open_file, save_copy, take_result
+from ..blender.pipeline import glare_run, make_job, open_file, save_copy, take_glare, take_result
 from ..blender.properties import settings_of
 from ..blender.reconstruction import import_colmap
 from ..blender.shots import Search, rows_of, store_rows
@@ -22,9 +25,7 @@ _FREE_ON_RESUME = ("seconds", "device")
 
 def optimize(arguments: Namespace) -> None:
     out, folder = arguments.out, job_folder(arguments.out)
-    result = out / "result.blend"
-    if result.resolve() == arguments.scene.resolve():
-        raise InputError(f'The result would replace the input "{result}". Choose another --out.')
+    result = _result_file(arguments)
     if arguments.resume and (folder / "job.json").exists():
         _resume(arguments)
     else:
@@ -36,8 +37,8 @@ def optimize(arguments: Namespace) -> None:
 
 
 def render(arguments: Namespace) -> None:
-    task = "render with Stokes images" if arguments.stokes else "render"
-    follow(Run(Order(task, str(arguments.out)), _job(arguments, needs_photos=False)))
+    order = Order("render", str(arguments.out), details={"stokes": arguments.stokes})
+    follow(Run(order, _job(arguments, needs_photos=False)))
     print(f"Renders: {arguments.out}")
 
 
@@ -46,12 +47,41 @@ def gradient(arguments: Namespace) -> None:
     print(f"Gradients: {arguments.out}")
 
 
+def derivative(arguments: Namespace) -> None:
+    order = Order("derivative", str(arguments.out), details={"parameter": arguments.by})
+    follow(Run(order, _job(arguments, needs_photos=False)))
+    print(f"Derivatives: {arguments.out}")
+
+
+def glare(arguments: Namespace) -> None:
+    result, (rows, _) = _result_file(arguments), _open(arguments)
+    scene = bpy.context.scene
+    run = glare_run(bpy.context, rows, settings_of(scene, **arguments.settings), arguments.region)
+    prepare_output(arguments.out)
+    answer = follow(run)
+    print(take_glare(scene, answer))
+    save_copy(result)
+    report = {
+        "filters": {answer["camera"]: math.degrees(answer["angle"])},
+        "removed": answer["removed"],
+    }
+    (arguments.out / "glare.json").write_text(json.dumps(report), encoding="utf-8")
+    print(f"Scene: {result}")
+
+
 def export(arguments: Namespace) -> None:
     job, folder = _job(arguments), job_folder(arguments.out)
     save_job(with_own_photos(job, folder), folder)
     for warning in job.scene.warnings:
         print(f"Warning: {warning}")
     print(f"Job: {arguments.out}")
+
+
+def _result_file(arguments: Namespace) -> Path:
+    result: Path = arguments.out / "result.blend"
+    if result.resolve() == arguments.scene.resolve():
+        raise InputError(f'The result would replace the input "{result}". Choose another --out.')
+    return result
 
 
 def _job(arguments: Namespace, needs_photos: bool = True) -> Job:

@@ -49,7 +49,7 @@ class Descent:
     def run(self, unknowns: Unknowns, trial: Vector, metal: bool | None = None) -> Estimate:
         """`metal` overrules the stored maps."""
         objective, size, best = self.objective, len(trial), None
-        fixed = replace(objective.stage, depth=2), unknowns, objective.loss.dark, metal
+        fixed = objective.stage, unknowns, objective.loss.dark, metal
         for number in range(1, MOST_ROUNDS + 1):
             sums = dr.zeros(mi.Float, len(unknowns.texels) * padded(1 + size + triangle(size)))
             for batch, light, sampling in self.work:

@@ -1,15 +1,17 @@
 """Derivatives by the texels, for people rather than for the optimizer."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ..model.analyzer import analyzed
 from ..model.job import Job
 from ..model.result import SNAPSHOT_SIDE, Progress
-from ..model.scene import Layers
+from ..model.scene import Array, Lamp, Layers, Sheet
 from ..model.settings import GLANCE
 from ..photos.measurements import read_photo
+from ..tracing.derivatives import Gradients
 from ..tracing.images import Frame, Imager
 from ..tracing.maps import blank
 from ..tracing.transfer import download_columns
@@ -22,27 +24,54 @@ PATHS = 64
 
 def map_gradients(problem: Problem, tell: Callable[[Progress], None]) -> Layers:
     """Of half the summed squared error, by each stored value. Masked pixels do not count."""
-    shots, settings = problem.job.shots, problem.job.settings
-    imager = Imager(problem.stage, problem.own_maps, settings.seed)
-    gradient, paths = (
+    settings, gradient = (
+        problem.job.settings,
         blank(problem.atlas.count, problem.stage.materials.width),
-        settings.spp or PATHS,
     )
-    for index, view in enumerate(problem.views):
-        tell(Progress("Differentiating", index / len(problem.views)))
-        frame = Frame(index, view)
-        stokes = imager.stokes(frame, paths)
-        adjoint = np.zeros_like(stokes)
-        for shot in (shots[number] for number in view.shots):
-            photo = read_photo(shot)
-            rows = frame.analyzer(shot, photo.turn) * shot.gain
-            residual = (analyzed(rows, stokes) - photo.values) * photo.used
-            adjoint += rows[: len(stokes), ..., None] * residual
-        imager.backpropagate(frame, adjoint, paths, gradient)
+    imager = Imager(problem.stage, problem.own_maps, settings.seed)
+    for frame, adjoint, _ in _adjoints(problem, imager, tell):
+        imager.backpropagate(frame, adjoint, settings.spp or PATHS, Gradients(gradient))
     return {
         material: {name: maps[name] for name in settings.maps}
         for material, maps in problem.atlas.unpack(gradient).items()
     }
+
+
+def filter_gradients(problem: Problem, tell: Callable[[Progress], None]) -> dict[str, float]:
+    """Of the same, by the degrees that each object's filter is turned."""
+    job = problem.job
+    imager = Imager(problem.stage, problem.own_maps, job.settings.seed)
+    totals: dict[str, float] = {}
+    for frame, adjoint, by_analyzer in _adjoints(problem, imager, tell):
+        own = {frame.view.camera.name: by_analyzer}
+        carriers: list[Lamp | Sheet] = [*frame.view.lamps, *job.scene.sheets]
+        for name in {one.name for one in carriers if one.filter.kind in ("LINEAR", "RETARDER")}:
+            imager.stage, total = problem.stage.turning(name, job.scene, problem.views), blank(1, 1)
+            imager.backpropagate(frame, adjoint, job.settings.spp or PATHS, Gradients(angle=total))
+            own[name], imager.stage = float(total[0]), problem.stage
+        totals |= {name: totals.get(name, 0) + math.radians(x) for name, x in own.items()}
+    return totals
+
+
+def _adjoints(
+    problem: Problem, imager: Imager, tell: Callable[[Progress], None]
+) -> Iterator[tuple[Frame, Array, float]]:
+    """For each view, the derivative by its Stokes image, and by the angle of its analyzers."""
+    shots, paths = problem.job.shots, problem.job.settings.spp or PATHS
+    for frame in map(Frame, range(len(problem.views)), problem.views):
+        tell(Progress("Differentiating", frame.index / len(problem.views)))
+        stokes = imager.stokes(frame, paths)
+        other = imager.stokes(frame, paths) if "polarizer" in problem.job.settings.solve else stokes
+        adjoint, by_analyzer = np.zeros_like(stokes), 0.0
+        for shot in (shots[number] for number in frame.view.shots):
+            photo = read_photo(shot)
+            rows, ahead, behind = (
+                frame.analyzer(shot, photo.turn + x) * shot.gain for x in (0, 0.01, -0.01)
+            )
+            residual = (analyzed(rows, stokes) - photo.values) * photo.used
+            adjoint += rows[: len(stokes), ..., None] * residual
+            by_analyzer += float((residual * analyzed(ahead - behind, other)).sum()) / 0.02
+        yield frame, adjoint, by_analyzer
 
 
 def view_gradients(job: Job, tell: Callable[[Progress], None]) -> Layers:
@@ -64,7 +93,7 @@ def view_gradients(job: Job, tell: Callable[[Progress], None]) -> Layers:
             blank(problem.atlas.count, problem.stage.materials.width),
         )
         adjoint[index] = 1
-        imager.backpropagate(frame, adjoint, 8, gradient)
+        imager.backpropagate(frame, adjoint, 8, Gradients(gradient))
         chained = download_columns(unknowns.chain_maps(gradient, problem.own_maps))
         found.append(problem.atlas.squares(unknowns.by_channel(chained)))
     return {name: {"stokes gradients": np.stack([one[name] for one in found])} for name in found[0]}

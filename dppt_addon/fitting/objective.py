@@ -19,9 +19,9 @@ import mitsuba as mi
 import numpy as np
 
 from ..optics.stokes import Stokes, add, scale, unpolarized
+from ..tracing.derivatives import Gradients, Sensitivity
 from ..tracing.freezer import Freezer
 from ..tracing.pixels import backpropagate, render
-from ..tracing.replay import Sensitivity
 from ..tracing.sampling import Random, Sampling
 from ..tracing.stage import Stage
 from ..tracing.transfer import upload
@@ -140,7 +140,7 @@ class Objective:
     ) -> tuple[Stokes, Sensitivity]:
         sampling = self.sampling(paths)
         return self.frozen(
-            backpropagate, self.stage, maps, batch.pixels, sampling, adjoint, gradient
+            backpropagate, self.stage, maps, batch.pixels, sampling, adjoint, Gradients(gradient)
         )
 
     def _blank_sizes(self) -> mi.Float:

@@ -35,14 +35,15 @@ class Problem:
         """With `keep_sizes`, a material that has images gets maps of their size by default."""
         job = replace(job, shots=with_metadata(job.shots))
         views = group(job.shots, [shot_size(shot) for shot in job.shots])
-        stage = Stage.build(job.scene, views, job.settings.depth)
+        stage = Stage.build(job.scene, views, job.settings.depth, job.settings.replay_plan)
         chosen = plan(job, effort, stage, views)
         sizes, materials = dict(chosen.sizes), []
         for material in job.scene.materials:
             if material.key in sizes and job.settings.maps:
                 material = material.recoverable()
             if material.key in sizes and keep_sizes and not job.settings.size:
-                side = max(max(getattr(material, n).pixels.shape[:2]) for n in job.settings.maps)
+                sides = (max(getattr(material, n).pixels.shape[:2]) for n in job.settings.maps)
+                side = max(sides, default=1)
                 sizes[material.key] = side if side > 1 else sizes[material.key]
             materials.append(material)
         job = replace(job, scene=replace(job.scene, materials=tuple(materials)))
@@ -70,7 +71,9 @@ class Problem:
         """For the same job with other lights, exposures or filter angles."""
         views = [replace(view, lamps=job.shots[view.shots[0]].lamps) for view in self.views]
         job = replace(job, settings=self.job.settings)
-        return replace(self, job=job, views=views, stage=self.stage.relit(job.scene, views, stray))
+        same_world = job.scene.world is self.job.scene.world
+        stage = self.stage if same_world else replace(self.stage, sky=None)
+        return replace(self, job=job, views=views, stage=stage.relit(job.scene, views, stray))
 
     def observe(
         self, tell: Callable[[Progress], None], *coarser: Plan

@@ -81,7 +81,7 @@ def _angles(job: Job, calibration: Calibration) -> tuple[dict[str, float], dict[
 def _sentences(job: Job, calibration: Calibration, turns: dict[str, float]) -> list[str]:
     found = []
     lamps = {lamp.name: lamp for shot in job.shots for lamp in shot.lamps}
-    for name in (*lamps, *[AMBIENCE] * job.scene.glows):
+    for name in (*lamps, *[AMBIENCE] * (job.scene.glows and not calibration.world)):
         gain = np.array(calibration.scaled((1, 1, 1), name))
         who, strength = f'The light "{name}"' if name else "The ambient light", gain @ LUMINANCE
         if np.ptp(gain) > 1e-6:
@@ -93,6 +93,8 @@ def _sentences(job: Job, calibration: Calibration, turns: dict[str, float]) -> l
             found.append(
                 f"{who} is off by ({', '.join(f'{x:.3g}' for x in offset)}) along its axes."
             )
+    if calibration.world is not None:
+        found.append("The world was given an image, which holds all of the ambient light.")
     stops = np.array([calibration.of("exposure", k) for k in range(len(job.shots))]) / math.log(2)
     if stops.any():
         found.append(f"Exposures were corrected by {stops.min():+.2f} to {stops.max():+.2f} stops.")
@@ -110,6 +112,6 @@ def _sentences(job: Job, calibration: Calibration, turns: dict[str, float]) -> l
     ]
     if calibration.of("leak"):
         found.append(f"The filters leak {calibration.of('leak'):.1%} of what they should block.")
-    if any(stray := calibration.vector("stray")):
+    if any(stray := calibration.vector("stray")) and not calibration.world:
         found.append(f"Stray light has a radiance of {np.dot(stray, LUMINANCE):.3g}.")
     return found or ["The photos agree with the scene's lights, exposures and filters."]

@@ -1,12 +1,13 @@
 """Maps and images, written into the output folder."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..model.color import to_srgb
 from ..model.names import file_stems
-from ..model.scene import Array, Layers, Scene
+from ..model.scene import Array, Layers, Scene, World
 from ..photos.files import write_image
 from ..photos.pictures import angle_picture, as_bytes, degree_of_polarization
 from .summary import tile_file
@@ -37,3 +38,21 @@ def write_stokes(stokes: Array, out: Path, stem: str) -> None:
         write_image(out / f"{stem}_s{index}.exr", component)
     write_image(out / f"{stem}_degree.png", as_bytes(degree_of_polarization(stokes)))
     write_image(out / f"{stem}_angle.png", angle_picture(stokes))
+
+
+def write_shapes(shapes: dict[str, Array], out: Path) -> dict[str, str]:
+    """Returns the files' names, by mesh."""
+    names = {
+        name: f"{stem}_shape.npy"
+        for name, stem in zip(shapes, file_stems(list(shapes)), strict=True)
+    }
+    for name, displacement in shapes.items():
+        np.save(out / names[name], displacement)
+    return names
+
+
+def write_world(world: World | None, out: Path) -> dict[str, Any] | None:
+    if world is None:
+        return None
+    write_image(out / "world.exr", world.radiance)
+    return {"file": "world.exr", "rotation": world.rotation.tolist()}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import mitsuba as mi
 import numpy as np
@@ -28,11 +29,12 @@ from ..model.scene import Array, Layers
 from ..model.settings import MAPS
 from ..tracing.maps import Atlas
 from .caveats import caveats
+from .sculpting import sculpt
 
 SECONDS_PER_TEXEL = 3e-6
 """Kept back from a time limit, for filling the maps, writing them and packing them."""
-CALIBRATION_SHARE = 0.6
-"""The most that it may take of a time limit."""
+CALIBRATION_SHARE, SHAPE_SHARE = 0.6, 0.7
+"""The most that each may take of a time limit."""
 SNAPSHOT_SECONDS, SNAPSHOT_SHARE = 1.0, 0.05
 """Snapshots come at most this often, and take at most this share of the time."""
 
@@ -44,6 +46,8 @@ def recover(
     show: Callable[[Layers], None] | None = None,
 ) -> Result:
     """Returns by about the deadline, with the best maps so far. `show` is given snapshots."""
+    if "shape" in job.settings.solve:
+        return _with_shape(job, deadline, tell, show)
     watcher = _Watcher(tell, show)
     tell(Progress("Reading the photos"))
     problem = Problem.of(job, job.settings.effort)
@@ -79,6 +83,27 @@ def recover(
         calibration=calibrated.calibration if calibrated else Calibration(),
     )
     return replace(result, warnings=(*problem.plan.warnings, *caveats(result, problem, calibrated)))
+
+
+def _with_shape(
+    job: Job,
+    deadline: Deadline,
+    tell: Callable[[Progress], None],
+    show: Callable[[Layers], None] | None,
+) -> Result:
+    """Then all else, on that shape."""
+    rest = tuple(name for name in job.settings.solve if name != "shape")
+    share = SHAPE_SHARE if rest else 0.95
+
+    def told(start: float, part: float) -> Callable[[Progress], None]:
+        return lambda progress: tell(replace(progress, fraction=start + part * progress.fraction))
+
+    quietly = partial(recover, tell=lambda progress: None)
+    shaped = sculpt(job, deadline.part(share), told(0, share), quietly)
+    settings = replace(job.settings, solve=rest)
+    result = recover(replace(shaped, settings=settings), deadline, told(share, 1 - share), show)
+    pairs = zip(job.scene.meshes, shaped.scene.meshes, strict=True)
+    return replace(result, shapes={a.name: b.vertices - a.vertices for a, b in pairs if a is not b})
 
 
 def _calibrate(

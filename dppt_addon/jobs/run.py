@@ -12,7 +12,7 @@ import tempfile
 import threading
 from collections import deque
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -35,7 +35,7 @@ class Order:
     """What the worker is told."""
 
     task: str
-    """One of `tasks.TASKS`, "doctor" or "glare"."""
+    """One of `tasks.TASKS`, "doctor" or "highlights"."""
     out: str = ""
     job: str = ""
     """The folder of a saved job."""
@@ -45,8 +45,8 @@ class Order:
     """Settings that replace the saved ones."""
     watched: bool = False
     """Whether there is a window, to show `Run.layers` in."""
-    photos: tuple[str, ...] = ()
-    """For "glare", which needs no job."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """What the task takes besides a job."""
 
 
 def prepare_output(out: Path) -> None:

@@ -23,6 +23,10 @@ class Summary:
     error: float | None
     tiles: dict[str, list[int]]
     """The UDIM numbers of the materials that have tiles."""
+    shapes: dict[str, str]
+    """By mesh, the file of its vertices' displacements."""
+    world: dict[str, Any] | None
+    """The file of its image, if that was solved, and the rotation of the lookup."""
     findings: list[str]
     """What calibration found, in words. The rest is the same in numbers."""
     filters: dict[str, float]

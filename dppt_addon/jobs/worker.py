@@ -44,7 +44,7 @@ def main() -> None:
 
 
 def _carry_out(order: Order, deadline: Deadline, channel: IO[str]) -> dict[str, Any]:
-    if order.task == "glare":
+    if order.task == "highlights":
         return {"glares": _glares(order, channel)}
     from . import devices
 
@@ -67,19 +67,25 @@ def _carry_out(order: Order, deadline: Deadline, channel: IO[str]) -> dict[str, 
         _say(channel, "layers", {"path": file.name, "keys": keys})
 
     context = Context(
-        Path(order.out), device, order.began, deadline, tell, show if order.watched else None
+        Path(order.out),
+        device,
+        order.began,
+        deadline,
+        tell,
+        show if order.watched else None,
+        order.details,
     )
-    return {"warnings": TASKS[order.task](job, context)}
+    return TASKS[order.task](job, context)
 
 
 def _glares(order: Order, channel: IO[str]) -> list[float]:
     from ..photos.highlights import glare
 
-    found = []
+    found, photos = [], order.details["photos"]
     with ThreadPoolExecutor(2) as pool:
-        for value in pool.map(glare, map(Path, order.photos)):
+        for value in pool.map(glare, map(Path, photos)):
             found.append(value)
-            progress = Progress("Looking for highlights", len(found) / len(order.photos))
+            progress = Progress("Looking for highlights", len(found) / len(photos))
             _say(channel, "progress", asdict(progress))
     return found
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .job import Job
-from .scene import Ambience, Color, Filter, Lamp
+from .scene import Ambience, Color, Filter, Lamp, World
 from .shots import Shot
 
 Quantity = Literal["gain", "stray", "offset", "polarizer", "sheet", "exposure", "analyzer", "leak"]
@@ -27,6 +27,8 @@ class Key(NamedTuple):
 class Calibration:
     changes: dict[Key, float] = field(default_factory=dict)
     """Gains and exposures are natural logarithms. Offsets are along a lamp's own axes."""
+    world: World | None = None
+    """In place of the scene's, with all corrections to the ambience included."""
 
     def of(self, quantity: Quantity, owner: str | int = "", axis: int = 0) -> float:
         return self.changes.get(Key(quantity, owner, axis), 0.0)
@@ -50,6 +52,8 @@ class Calibration:
             ambience=Ambience(self.scaled(ambience.gain, AMBIENCE), (red, green, blue)),
             sheets=tuple(sheets),
         )
+        if self.world is not None:
+            scene = replace(scene, world=self.world, ambience=Ambience())
         shots = (self.shot(shot, index) for index, shot in enumerate(job.shots))
         return replace(job, scene=scene, shots=tuple(shots))
 

@@ -3,10 +3,13 @@
 from .errors import refuse, suggestion
 from .job import Job
 from .scene import Scene
+from .settings import SOLVABLE
 
 
 def check(job: Job, needs_photos: bool) -> None:
     problems = []
+    if needs_photos and not job.settings.solve:
+        problems.append(f"There is nothing to solve. Choose any of: {', '.join(SOLVABLE)}.")
     if not job.scene.meshes:
         problems.append("The scene has no mesh that renders. Add one, or enable it in renders.")
     for shot in job.shots if needs_photos else ():
@@ -16,7 +19,8 @@ def check(job: Job, needs_photos: bool) -> None:
     if needs_photos and not _has_light(job):
         problems.append("Nothing lights the scene. Add the lights that the photos were taken with.")
     for name in job.settings.materials if needs_photos else ():
-        if problem := obstacle(job.scene, name):
+        known = any(material.name == name for material in job.scene.materials)
+        if (job.settings.maps or not known) and (problem := obstacle(job.scene, name)):
             problems.append(problem)
     refuse(problems)
 

@@ -24,26 +24,40 @@ class Lens:
         return (*self.radial, *self.divisor, *self.tangential, float(self.fisheye))
 
 
-def undistorted(x: Any, y: Any, numbers: Sequence[Any], tan: Callable[[Any], Any]) -> Any:
-    """Where the light that lands on (x, y) crossed the plane at unit distance, with y up.
+def distorted(x: Any, y: Any, numbers: Sequence[Any], atan: Callable[[Any], Any]) -> Any:
+    """Where the light lands that crossed the plane at unit distance at (x, y), with y up.
 
     Plain arithmetic on a lens's `numbers`, so that it serves NumPy's arrays and Dr.Jit's.
     """
-    *coefficients, p1, p2, fisheye = numbers
+    return _bent(*_stretched(x, y, numbers[-1], atan), numbers)[:2]
+
+
+def undistorted(x: Any, y: Any, numbers: Sequence[Any], tan: Callable[[Any], Any]) -> Any:
+    """The inverse, by Newton's method along the radius."""
     u, v = x, y
-    for _ in range(_ROUNDS):  # Newton's method along the radius.
-        square = u * u + v * v
-        above, rising = _series(square, coefficients[:4])
-        below, falling = _series(square, coefficients[4:])
-        gain = above / below
-        slope = gain + 2 * (rising - gain * falling) / below
-        off_x = u * gain - 2 * p1 * u * v + p2 * (square + 2 * u * u) - x
-        off_y = v * gain + 2 * p2 * u * v - p1 * (square + 2 * v * v) - y
-        outward = (off_x * u + off_y * v) / (square + 1e-12) * (1 / slope - 1 / gain)
+    for _ in range(_ROUNDS):
+        bent_x, bent_y, gain, slope = _bent(u, v, numbers)
+        off_x, off_y = bent_x - x, bent_y - y
+        outward = (off_x * u + off_y * v) / (u * u + v * v + 1e-12) * (1 / slope - 1 / gain)
         u, v = u - off_x / gain - outward * u, v - off_y / gain - outward * v
-    angle = (u * u + v * v + 1e-12) ** 0.5 * fisheye + 1e-4
-    stretch = tan(angle) / angle
-    return u * stretch, v * stretch
+    return _stretched(u, v, numbers[-1], tan)
+
+
+def _bent(u: Any, v: Any, numbers: Sequence[Any]) -> tuple[Any, Any, Any, Any]:
+    """Also the magnification around the centre, and along the radius."""
+    *coefficients, p1, p2, _ = numbers
+    square = u * u + v * v
+    above, rising = _series(square, coefficients[:4])
+    below, falling = _series(square, coefficients[4:])
+    gain = above / below
+    x = u * gain - 2 * p1 * u * v + p2 * (square + 2 * u * u)
+    y = v * gain + 2 * p2 * u * v - p1 * (square + 2 * v * v)
+    return x, y, gain, gain + 2 * (rising - gain * falling) / below
+
+
+def _stretched(u: Any, v: Any, fisheye: Any, function: Callable[[Any], Any]) -> tuple[Any, Any]:
+    radius = (u * u + v * v + 1e-12) ** 0.5 * fisheye + 1e-4
+    return u * function(radius) / radius, v * function(radius) / radius
 
 
 def _series(square: Any, coefficients: Sequence[Any]) -> tuple[Any, Any]:

@@ -1,6 +1,6 @@
 """What comes back from the worker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .calibration import Calibration
 from .job import Job
@@ -61,4 +61,6 @@ class Result:
     misfits: tuple[float, ...]
     """Each shot's mean relative residual. NaN if it shows nothing."""
     calibration: Calibration
+    shapes: dict[str, Array] = field(default_factory=dict)
+    """By mesh, how far each vertex has moved in world space."""
     warnings: tuple[str, ...] = ()

@@ -18,8 +18,18 @@ SOLVABLE = {
     "scene, and add a metallic map where they show metal",
     "exposure": "Each photo's exposure",
     "polarizer": "The filters' angles, however far off they are",
-    "light": "The lights' power and colour, and stray light",
+    "light": "The lights' power and colour, a flash's offset, stray light and the world's image",
+    "shape": "The vertices' positions, as a shape key",
 }
+PARAMETERS = {
+    "albedo": "The base colour, in all three channels",
+    "roughness": "The roughness",
+    "normal-x": "The normal's tilt along the tangent",
+    "normal-y": "The normal's tilt along the bitangent",
+    "metallic": "How metallic the surface is",
+    "specular": "The Specular IOR Level",
+}
+"""What an image can be differentiated by, besides the angle of a filter."""
 CURVES = {
     "auto": "As the file says. If it does not, sRGB for integers and linear for floats",
     "srgb": "sRGB, whatever the file says",
@@ -48,6 +58,13 @@ QUALITIES = {
     "standard": "The photos' resolution, until the maps settle",
     "final": "The same, with many more steps to average out noise",
 }
+REPLAYS = {
+    "auto": "The full cache up to a depth of 17, and beyond that exact blocks",
+    "full": "Keep every vertex of a path",
+    "exact": "Keep checkpoints, and trace each block between them again",
+    "hybrid": "The paper's: keep checkpoints, and approximate or invert between them",
+}
+DEEPEST_FULL = 17
 STORAGES = {
     "packed": "Inside the .blend file",
     "exr": "As links to the EXR files in the output folder",
@@ -75,6 +92,16 @@ EFFORTS = {
 }
 GLANCE = Effort(1, 512, 1_000_000, 1, 0)
 """For previews."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """How gradients get at the light behind each vertex. See the settings of the same names."""
+
+    mode: str
+    interval: int
+    gamma: float
+    epsilon: float
 
 
 @dataclass(frozen=True)
@@ -118,6 +145,14 @@ class Settings:
     depth: int = _option(
         16, "Depth", "The most segments in a path: 2 is direct light. Filters are free", (1, 128)
     )
+    replay: str = _option("auto", "Replay", "Memory against time, for deep paths", choices=REPLAYS)
+    interval: int = _option(8, "Interval", "Vertices from one checkpoint to the next", (1, 128))
+    gamma: float = _option(
+        0.5, "Gamma", "Hybrid replay drops polarization below this depolarization index", (0, 1)
+    )
+    epsilon: float = _option(
+        1e-3, "Epsilon", "Hybrid replay inverts matrices whose determinant is above this", (0, 1)
+    )
     spp: int = _option(0, "Samples", "Paths for each pixel. 0: until the noise is low", (0, 2**20))
 
     def __post_init__(self) -> None:
@@ -130,12 +165,16 @@ class Settings:
                 if option.choices and choice not in option.choices:
                     known = ", ".join(option.choices)
                     raise InputError(f'"{choice}" is no choice for {name}. Use any of: {known}.')
-        if not self.solve:
-            raise InputError(f"There is nothing to solve. Choose any of: {', '.join(SOLVABLE)}.")
 
     @property
     def effort(self) -> Effort:
         return EFFORTS[self.quality]
+
+    @property
+    def replay_plan(self) -> Replay:
+        chosen = "full" if self.depth <= DEEPEST_FULL else "exact"
+        mode = chosen if self.replay == "auto" else self.replay
+        return Replay(mode, self.interval, self.gamma, self.epsilon)
 
     @property
     def calibrates(self) -> bool:

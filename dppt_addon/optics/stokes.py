@@ -19,6 +19,10 @@ def unpolarized(radiance: mi.Color3f, components: int) -> Stokes:
     return [mi.Color3f(radiance), *(mi.Color3f(0) for _ in range(components - 1))]
 
 
+def darkness(components: int) -> Stokes:
+    return unpolarized(mi.Color3f(0), components)
+
+
 def add(first: Stokes, second: Stokes) -> Stokes:
     return [a + b for a, b in zip(first, second, strict=True)]
 

@@ -1,6 +1,6 @@
 """A record for each vertex of a path, in the memory of the thread that traces it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -16,19 +16,43 @@ class Cache(Generic[Record]):
     Fields that are never read back take no memory: Dr.Jit compiles only what is used.
     """
 
-    DRJIT_STRUCT: ClassVar = {"slots": list}
+    DRJIT_STRUCT: ClassVar = {"slots": list, "layout": object}
 
     def __init__(self, like: Record | None = None, size: int = 0) -> None:
-        self.like, self.size = like, size
-        self.slots = [dr.alloc_local(type(leaf), size) for leaf in _leaves(like)]
+        self.layout = _Layout(like, size)
+        self.slots = [dr.alloc_local(type(_stored(leaf)), size) for leaf in _leaves(like)]
 
-    def write(self, index: mi.UInt32, record: Record) -> None:
+    @property
+    def size(self) -> int:
+        return self.layout.size
+
+    def write(self, index: mi.UInt32, record: Record, active: mi.Bool = True) -> None:
         for slot, leaf in zip(self.slots, _leaves(record), strict=True):
-            slot.write(leaf, index)
+            slot.write(_stored(leaf), index, active)
 
     def read(self, index: mi.UInt32, active: mi.Bool = True) -> Record:
-        record: Record = _rebuilt(self.like, (slot.read(index, active) for slot in self.slots))
+        like, found = self.layout.like, (slot.read(index, active) for slot in self.slots)
+        pairs = zip(_leaves(like), found, strict=True)
+        record: Record = _rebuilt(like, (x != 0 if dr.is_mask_v(own) else x for own, x in pairs))
         return record
+
+
+class _Layout:
+    """No dataclass, so that a loop passes it on without looking inside."""
+
+    def __init__(self, like: Any, size: int) -> None:
+        self.like, self.size = like, size
+
+
+def _stored(leaf: Any) -> Any:
+    """Dr.Jit 1.5 writes invalid code for local arrays of booleans."""
+    return mi.UInt32(leaf) if dr.is_mask_v(leaf) else leaf
+
+
+def mapped(function: Callable[[Any], Any], record: Record) -> Record:
+    """With `function` applied to each array."""
+    found: Record = _rebuilt(record, map(function, _leaves(record)))
+    return found
 
 
 def _leaves(tree: Any) -> Iterator[Any]:

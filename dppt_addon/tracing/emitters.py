@@ -13,6 +13,7 @@ from .materials import Materials
 from .rays import Hit
 from .sampling import Candidate, Random
 from .table import Table
+from .textures import repeat
 from .transfer import upload
 
 
@@ -53,7 +54,7 @@ class Glow:
         radiance = materials.emission(point, pdf > 0) / dr.maximum(pdf, 1e-20)
         slant = dr.maximum(dr.abs(dr.dot(point.face_normal, direction)), 1e-3)
         short = distance * (1 - 1e-4) - point.clearance / slant
-        return Candidate(direction, short, unpolarized(radiance, components), pdf)
+        return Candidate(direction, short, unpolarized(radiance, components), pdf, triangle)
 
     def pdf(
         self, hit: Hit, point: Point, direction: mi.Vector3f, distance: mi.Float, active: mi.Bool
@@ -83,23 +84,45 @@ class Sky:
             return None
         if has_image and image is None:
             image = _panorama(world)
-        return cls(Table.of_rows([{"uniform": uniform, "gain": gain}]), image)
+        size = np.array(world.radiance.shape[1::-1], float)
+        axes = dict(zip("xyz", world.rotation.astype(float), strict=True))
+        return cls(Table.of_rows([{"uniform": uniform, "gain": gain, "size": size, **axes}]), image)
+
+    @property
+    def gain(self) -> mi.Color3f:
+        return mi.Color3f(self.colors.at(mi.UInt32(0)).gain)
 
     def sample(self, random: Random, components: int) -> Candidate:
         assert self.image is not None
         found, radiance = self.image.sample_direction(dr.zeros(mi.Interaction3f), random.two())
-        radiance *= mi.Color3f(self.colors.at(mi.UInt32(0)).gain)
+        radiance *= self.gain
         light = unpolarized(dr.select(found.pdf > 0, radiance, 0), components)
-        return Candidate(found.d, mi.Float(dr.largest(mi.Float)), light, found.pdf)
+        return Candidate(found.d, mi.Float(dr.largest(mi.Float)), light, found.pdf, mi.UInt32(0))
 
     def radiance(self, direction: mi.Vector3f, image_weight: mi.Float) -> mi.Color3f:
-        colors = self.colors.at(mi.UInt32(0))
+        uniform = mi.Color3f(self.colors.at(mi.UInt32(0)).uniform)
         if self.image is None:
-            return mi.Color3f(colors.uniform)
+            return uniform
+        return uniform + self.pixel(direction) * self.gain * image_weight
+
+    def pixel(self, direction: mi.Vector3f) -> mi.Color3f:
+        assert self.image is not None
         interaction = dr.zeros(mi.SurfaceInteraction3f)
         interaction.wi = -direction
-        weight = mi.Color3f(colors.gain) * image_weight
-        return mi.Color3f(colors.uniform) + self.image.eval(interaction) * weight
+        return self.image.eval(interaction)
+
+    def add(self, buffer: mi.Float, direction: mi.Vector3f, value: mi.Color3f) -> None:
+        """The transpose of `pixel`, for a buffer with four floats to a pixel."""
+        row = self.colors.at(mi.UInt32(0))
+        x, y, z = (dr.dot(axis, direction) for axis in (row.x, row.y, row.z))
+        across = (0.5 - dr.atan2(y, x) * dr.inv_two_pi) * row.size.x - 0.5
+        position = mi.Vector2f(across, dr.safe_acos(z) * dr.inv_pi * (row.size.y - 1))
+        corner = dr.floor(position)
+        for step in (mi.Vector2f(x, y) for y in (0, 1) for x in (0, 1)):
+            weight = dr.prod(1 - dr.abs(corner + step - position))
+            column, line = mi.Vector2u(repeat(corner + step, row.size))
+            index = line * mi.UInt32(row.size.x) + column
+            dr.scatter_add(buffer, mi.ArrayXf([*(value * weight), mi.Float(0)]), index)
 
     def pdf(self, direction: mi.Vector3f) -> mi.Float:
         if self.image is None:

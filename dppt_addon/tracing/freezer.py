@@ -32,8 +32,8 @@ class Freezer:
         return returned
 
 
-def _sizes(tree: Any) -> Iterator[int]:
-    if isinstance(tree, int):
+def _sizes(tree: Any) -> Iterator[object]:
+    if isinstance(tree, int | float | str):
         yield tree
     elif isinstance(tree, dr.ArrayBase):
         yield dr.width(tree)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import drjit as dr
 import mitsuba as mi
@@ -58,7 +59,12 @@ class Geometry:
 
     def point(self, hit: Hit, active: mi.Bool = True, at_rest: bool = False) -> Point:
         """A body that is `at_rest` is where it was exported, whatever the view."""
-        row = self.triangles.at(hit.triangle, active)
+        return self.on(self.triangles.at(hit.triangle, active), hit, active, at_rest)
+
+    def on(
+        self, row: SimpleNamespace, hit: Hit, active: mi.Bool = True, at_rest: bool = False
+    ) -> Point:
+        """From the triangle's row."""
         second, third = hit.barycentric
 
         def blend(name: str) -> mi.Vector3f:

@@ -1,9 +1,10 @@
 """Whole images, traced in strips of bounded size."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import mitsuba as mi
 import numpy as np
@@ -11,6 +12,9 @@ import numpy as np
 from ..model.analyzer import image_slopes, shot_rows
 from ..model.scene import Array
 from ..model.shots import Shot
+from ..optics.stokes import Stokes
+from .derivatives import Gradients
+from .forward import render_rate
 from .freezer import Freezer
 from .pixels import LANES, backpropagate, render
 from .sampling import Sampling
@@ -46,6 +50,10 @@ class Frame:
         width, height = self.view.size
         return height // self.span, width // self.span
 
+    def pixels(self) -> Pixels:
+        height, width = self.shape
+        return Pixels.grid(self.index, width, range(height), self.span)
+
     def strips(self) -> Iterator[tuple[slice, Pixels]]:
         height, width = self.shape
         rows = max(LANES // (PASS * width), 1)
@@ -60,27 +68,36 @@ class Imager:
     def __init__(self, stage: Stage, maps: mi.Float | None, seed: int) -> None:
         self.stage, self.maps = stage, maps
         self._seeds = count(hash((seed, 2)))
-        self._frozen = Freezer()
+        self.frozen = Freezer()
 
     def stokes(self, frame: Frame, paths: int = 0) -> Array:
+        return self._image(frame, paths, render)
+
+    def rate(self, frame: Frame, paths: int, change: mi.Float | None) -> Array:
+        """The Stokes image's derivative. See `render_rate`."""
+        return self._image(frame, paths, render_rate, change)
+
+    def _image(self, frame: Frame, paths: int, *kernel: Any) -> Array:
         image = np.empty((self.stage.components, *frame.shape, 3), np.float32)
         for rows, pixels in frame.strips():
-            strip = self._strip(pixels, paths)
+            strip = self._strip(pixels, paths, *kernel)
             image[:, rows] = np.moveaxis(strip, 1, 2).reshape(image[:, rows].shape)
         return image
 
-    def backpropagate(self, frame: Frame, adjoint: Array, paths: int, gradient: mi.Float) -> None:
-        """Add the derivative of the sum of `adjoint` times the Stokes image to `gradient`."""
+    def backpropagate(self, frame: Frame, adjoint: Array, paths: int, gradients: Gradients) -> None:
+        """Add the derivative of the sum of `adjoint` times the Stokes image to `gradients`."""
         for rows, pixels in frame.strips():
             strip = adjoint[:, rows].reshape(len(adjoint), -1, 3)
             for sampling in self._passes(paths):
                 row = [mi.Color3f(upload_columns(part * sampling.count / paths)) for part in strip]
-                self._frozen(backpropagate, self.stage, self.maps, pixels, sampling, row, gradient)
+                self.frozen(backpropagate, self.stage, self.maps, pixels, sampling, row, gradients)
 
-    def _strip(self, pixels: Pixels, paths: int) -> Array:
+    def _strip(
+        self, pixels: Pixels, paths: int, kernel: Callable[..., Stokes], *more: Any
+    ) -> Array:
         total, squares, traced = np.float32(0), np.float32(0), 0
         for passes, sampling in enumerate(self._passes(paths or MOST_PATHS), 1):
-            light = np.array(self._frozen(render, self.stage, self.maps, pixels, sampling))
+            light = np.array(self.frozen(kernel, self.stage, self.maps, pixels, sampling, *more))
             total, traced = total + light * sampling.count, traced + sampling.count
             squares = squares + light[0] ** 2
             if not paths and passes >= 4:

@@ -21,6 +21,7 @@ from ..optics.stokes import Stokes, add, scale, unpolarized
 from .sampling import Candidate, Random, power_heuristic
 from .sheets import Sheets, filtered
 from .table import Table
+from .turning import Turning, angle_of, turned
 from .views import View
 
 
@@ -32,8 +33,11 @@ class Lamps:
     several: bool
     """Whether any view has more than one lamp."""
     have_area: bool
+    found_by_rays: bool
+    """Whether the BSDF's rays count the lamps that they cross, by MIS."""
     reach: mi.Float
     """A distance that takes any point out of the scene."""
+    turning: Turning | None = None
 
     @classmethod
     def build(cls, views: Sequence[View], reach: float) -> "Lamps | None":
@@ -41,11 +45,13 @@ class Lamps:
         if not lamps:
             return None
         counts = np.array([len(view.lamps) for view in views])
+        have_area = any(min(lamp.half_size) > 0 for lamp in lamps)
         return cls(
             rows=Table.of_rows([_describe(lamp, reach) for lamp in lamps]),
             lists=Table.of_columns({"first": np.cumsum(counts) - counts, "count": counts}),
             several=bool(counts.max() > 1),
-            have_area=any(min(lamp.half_size) > 0 for lamp in lamps),
+            have_area=have_area,
+            found_by_rays=have_area,
             reach=dr.opaque(mi.Float, reach),
         )
 
@@ -56,7 +62,7 @@ class Lamps:
         index, odds = lit_by.first, mi.Float(1)
         if self.several:
             index, odds = self._choose(lit_by.first, lit_by.count, position, random.one())
-        patch = _Patch(self.rows.at(index, lit_by.count > 0), position)
+        patch = _Patch(self._at(index, lit_by.count > 0), position)
         offset = patch.centre - position
         if self.have_area:
             offset += patch.sample(random.two())
@@ -64,8 +70,18 @@ class Lamps:
         direction = offset / distance
         light = patch.intensity(direction, components)
         light = scale(light, dr.select(lit_by.count > 0, dr.rcp(odds * distance**2), 0))
-        pdf = patch.pdf(direction, distance) if self.have_area else None
-        return Candidate(direction, distance, light, pdf)
+        pdf = patch.pdf(direction, distance) if self.found_by_rays else None
+        return Candidate(direction, distance, light, pdf, index)
+
+    def offset(self, index: mi.UInt32, position: mi.Vector3f, square: mi.Point2f) -> mi.Vector3f:
+        """From a position to a point on a lamp."""
+        patch = _Patch(self.rows.at(index), position)
+        return patch.centre - position + patch.sample(square)
+
+    def intensity(
+        self, index: mi.UInt32, position: mi.Vector3f, direction: mi.Vector3f, components: int
+    ) -> Stokes:
+        return _Patch(self.rows.at(index), position).intensity(direction, components)
 
     @dr.syntax
     def met(
@@ -80,17 +96,24 @@ class Lamps:
     ) -> Stokes:
         """The light of the patches that a ray, sampled with density `pdf`, crosses."""
         lit_by, total = self.lists.at(view), unpolarized(mi.Color3f(0), components)
+        angle = angle_of(self, sheets)
         index, end = mi.UInt32(lit_by.first), lit_by.first + lit_by.count
         while dr.hint(active & (index < end), exclude=[self, sheets, ray, view]):
-            patch = _Patch(self.rows.at(index), mi.Vector3f(ray.o))
+            patch = _Patch(turned(self, angle)._at(index), mi.Vector3f(ray.o))
             distance = patch.distance_along(ray)
             crosses = distance < limit
             own_pdf = patch.pdf(ray.d, distance)
             weight = dr.select(crosses, power_heuristic(pdf, own_pdf) * own_pdf / distance**2, 0)
             light = scale(patch.intensity(ray.d, components), weight)
-            total = add(total, filtered(sheets, light, view, ray, distance, crosses))
+            total = add(total, filtered(turned(sheets, angle), light, view, ray, distance, crosses))
             index += 1
         return total
+
+    def _at(self, index: mi.UInt32, active: mi.Bool = True) -> SimpleNamespace:
+        lamp = self.rows.at(index, active)
+        if self.turning is not None:
+            self.turning.turn(lamp, index, active)
+        return lamp
 
     @dr.syntax
     def _choose(

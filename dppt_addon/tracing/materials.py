@@ -30,6 +30,12 @@ class Materials:
     """The inputs that recovered materials take from the maps."""
     glow: Table
     """What multiplies all emission."""
+    least_facing: float = 0.0
+    """If not 0, normals are bent to face the viewer by at least this cosine.
+
+    Else a surface turns black at once where its normal faces away, which is an edge that a
+    gradient by the shape would miss.
+    """
 
     @classmethod
     def build(cls, scene: Scene, atlas: Atlas, solved: Sequence[str]) -> "Materials":
@@ -61,6 +67,11 @@ class Materials:
         radiance = self.inputs["emission"].at(point.material, point.uv, point.bake_uv, active)
         return dr.select(active, radiance * mi.Color3f(self.glow.at(mi.UInt32(0)).gain), 0)
 
+    def surface_at(self, point: Point, outgoing: mi.Vector3f, maps: mi.Float | None) -> Surface:
+        footprint = self.footprint(point)
+        texel = None if maps is None else footprint.read(maps, self.width)
+        return self.surface(point, outgoing, texel, footprint.valid)
+
     def surface(
         self, point: Point, outgoing: mi.Vector3f, texel: mi.ArrayXf | None, recovered: mi.Bool
     ) -> Surface:
@@ -81,9 +92,10 @@ class Materials:
         ior, transmission = color("ior").x, share("transmission")
         # An index of exactly 1 has no facet to refract through.
         glass_ior = dr.select(dr.abs(ior - 1) < 1e-2, 1.01, ior)
+        normal = tilted * (side * dr.rsqrt(dr.maximum(dr.squared_norm(tilted), 1e-20)))
         return Surface(
-            smooth_normal=point.normal * side,
-            normal=tilted * (side * dr.rsqrt(dr.maximum(dr.squared_norm(tilted), 1e-20))),
+            smooth_normal=self._facing(point.normal * side, outgoing),
+            normal=self._facing(normal, outgoing),
             albedo=color("albedo"),
             roughness=color("roughness").x,
             coat_ior=with_specular_level(ior, color("specular").x),
@@ -94,6 +106,12 @@ class Materials:
             else dr.select(side > 0, glass_ior, 1 / glass_ior),
             may_be_plastic="metallic" in self.solved,
         )
+
+    def _facing(self, normal: mi.Vector3f, outgoing: mi.Vector3f) -> mi.Vector3f:
+        if not self.least_facing:
+            return normal
+        lack = dr.maximum(self.least_facing - dr.dot(normal, outgoing), 0)
+        return dr.normalize(normal + outgoing * lack)
 
 
 def as_maps(materials: Sequence[Material], atlas: Atlas, width: int = PACKET) -> mi.Float:

@@ -1,19 +1,20 @@
 """Step 1 of DPPT: trace a path from the camera, and keep a record of each vertex.
 
-Nothing here is differentiated. Directions, densities and MIS weights enter the gradient as
-constants, which is unbiased for parameters that move no edge.
+Directions, densities and MIS weights enter gradients as constants, which is unbiased for
+parameters that move no edge.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import drjit as dr
 import mitsuba as mi
 
-from ..optics.material import Scattering, Surface
-from ..optics.stokes import Stokes, add, multiply, scale, unpolarized
-from .cache import Cache
+from ..optics.material import Surface
+from ..optics.stokes import add, multiply, scale, unpolarized
+from .cache import Cache, mapped
 from .geometry import Point
 from .rays import Hit
+from .records import Beam, Rates, Segment, Stretch, Vertex, scatter_beams
 from .sampling import Candidate, Random, power_heuristic
 from .sheets import filtered
 from .stage import Stage
@@ -24,58 +25,11 @@ LEAST_SURVIVAL = 0.05
 
 
 @dataclass
-class Segment:
-    """A ray, with what happens to light on its way back along it."""
+class Head:
+    """The end of a path that is still being traced. From a copy, it goes the same way again."""
 
-    emitted: Stokes | None
-    """What arrives from the lamps and the world on the ray, and from the glow at its end."""
-    sheets: mi.Matrix4f | None
-
-    def carry(self, light: Stokes) -> Stokes:
-        """What arrives, if `light` is scattered into the far end."""
-        if self.sheets is not None:
-            light = multiply(self.sheets, light)
-        return light if self.emitted is None else add(light, self.emitted)
-
-    def carry_row(self, row: Stokes) -> Stokes:
-        return row if self.sheets is None else multiply(self.sheets.T, row)
-
-
-@dataclass
-class Beam:
-    """A light sample that has passed its shadow ray, weighted for MIS."""
-
-    direction: mi.Vector3f
-    light: Stokes
-
-
-@dataclass
-class Vertex:
-    hit: Hit
-    beams: list[Beam]
-    direct: Stokes
-    """E in the paper: the beams, scattered toward the camera."""
-    incoming: mi.Vector3f
-    weight: mi.Float
-    """One over the density of `incoming`, roulette included. 0 if the path ends here."""
-    factor: Scattering
-    """B in the paper: the BSDF for `incoming`, times `weight`."""
-    onward: Segment
-
-
-@dataclass
-class Path:
-    outgoing: mi.Vector3f
-    """From the first vertex to the camera."""
-    first: Segment
-    vertices: Cache[Vertex]
-    length: mi.UInt32
-
-
-@dataclass
-class _Head:
-    """The end of a path that is still being traced."""
-
+    index: mi.UInt32
+    before: Hit
     hit: Hit
     alive: mi.Bool
     outgoing: mi.Vector3f
@@ -83,19 +37,12 @@ class _Head:
     random: Random
 
 
-@dr.syntax
-def trace(stage: Stage, maps: mi.Float | None, sight: Sight, random: Random) -> Path:
+def begin(stage: Stage, sight: Sight, random: Random) -> tuple[Segment, Head]:
+    """The camera's ray, and the path at its first vertex."""
     hit, distance = first_hit(stage, sight)
     first = _segment(stage, sight.ray, hit, distance, None, mi.Bool(True))
-    head = _Head(hit, dr.isfinite(distance), -sight.ray.d, mi.Color3f(1), random)
-    length, most = mi.UInt32(0), stage.depth - 1
-    # A trial vertex shows which fields this scene's records have. It is never compiled.
-    vertices = Cache(_extend(stage, maps, dr.copy(head), length)[0], max(most, 1))
-    while dr.hint(head.alive & (length < most), exclude=[stage, maps]):
-        vertex, head = _extend(stage, maps, head, length)
-        vertices.write(length, vertex)
-        length += 1
-    return Path(-sight.ray.d, first, vertices, length)
+    alive = first.lands & (stage.depth > 1)
+    return first, dr.copy(Head(mi.UInt32(0), hit, hit, alive, -sight.ray.d, mi.Color3f(1), random))
 
 
 def first_hit(stage: Stage, sight: Sight) -> tuple[Hit, mi.Float]:
@@ -107,14 +54,54 @@ def first_hit(stage: Stage, sight: Sight) -> tuple[Hit, mi.Float]:
     return hit, distance + sight.near
 
 
-def _extend(
-    stage: Stage, maps: mi.Float | None, head: _Head, index: mi.UInt32
-) -> tuple[Vertex, _Head]:
+def first_rates(stage: Stage, sight: Sight) -> Rates:
+    """Those of the camera's ray."""
+    turn = mi.Float(0)
+    dr.enable_grad(turn)
+    first = _segment(stage.turned(turn), sight.ray, *first_hit(stage, sight), None, mi.Bool(True))
+    return _rates(turn, Rates([], first.emitted, first.sheets))
+
+
+@dr.syntax
+def trace(stage: Stage, maps: mi.Float | None, head: Head, most: int = 0) -> Stretch:
+    """The rest of the path, or at `most` this many vertices of it."""
+    most, length, head = most or max(stage.depth - 1, 1), mi.UInt32(0), dr.copy(head)
+    vertices = Cache(trial_vertex(stage, maps, head), most)
+    while dr.hint(head.alive & (length < most), exclude=[stage, maps]):
+        vertex, head = extend(stage, maps, head)
+        vertices.write(length, vertex)
+        length += 1
+    return Stretch(vertices, length)
+
+
+def trial_vertex(stage: Stage, maps: mi.Float | None, head: Head) -> Vertex:
+    """It shows which fields this scene's records have, and is never compiled."""
+    return extend(stage, maps, dr.copy(head))[0]
+
+
+def extend(stage: Stage, maps: mi.Float | None, head: Head) -> tuple[Vertex, Head]:
     """Shade the head of the path, and move it to the next surface."""
+    if not stage.turns:
+        return extend_as_it_is(stage, maps, head)
+    turn = mi.Float(0)
+    dr.enable_grad(turn)
+    vertex, head = extend_as_it_is(stage.turned(turn), maps, head)
+    rates = _rates(turn, Rates(vertex.direct, vertex.onward.emitted, vertex.onward.sheets))
+    return replace(mapped(dr.detach, vertex), rates=rates), head
+
+
+def _rates(turn: mi.Float, attached: Rates) -> Rates:
+    dr.set_grad(turn, 1)
+    dr.enqueue(dr.ADMode.Forward, turn)
+    dr.traverse(dr.ADMode.Forward, flags=dr.ADFlag.ClearEdges)
+    return mapped(dr.grad, attached)
+
+
+def extend_as_it_is(stage: Stage, maps: mi.Float | None, head: Head) -> tuple[Vertex, Head]:
+    """Without rates. What is attached in the stage stays so in the vertex."""
     point, outgoing, random = stage.geometry.point(head.hit), head.outgoing, head.random
-    view, footprint = head.hit.view, stage.materials.footprint(point)
-    texel = None if maps is None else footprint.read(maps, stage.materials.width)
-    surface = stage.materials.surface(point, outgoing, texel, footprint.valid)
+    view, index = head.hit.view, head.index
+    surface = stage.materials.surface_at(point, outgoing, maps)
     beams = [
         _connect(stage, view, point, surface, outgoing, candidate, index == 0)
         for candidate in _candidates(stage, view, point, random)
@@ -129,45 +116,37 @@ def _extend(
         crosses = dr.dot(incoming, surface.normal) < 0
         throughput *= dr.select(crosses, dr.square(surface.glass_ior), 1)
     survival = dr.select(index > 0, dr.clip(dr.max(throughput), LEAST_SURVIVAL, 1), 1)
-    alive = (weight > 0) & (random.one() < survival)
+    goes_on, has_room = (weight > 0) & (random.one() < survival), index + 2 < stage.depth
     if not stage.rays_find_light:
-        alive &= index + 2 < stage.depth
-    weight = dr.select(alive, weight / survival, 0)
+        goes_on &= has_room
+    weight = dr.select(goes_on, weight / survival, 0)
 
     ray = point.ray(incoming)
-    hit, distance = stage.geometry.for_bounces.nearest(view, ray, alive)
+    hit, distance = stage.geometry.for_bounces.nearest(view, ray, goes_on)
     vertex = Vertex(
+        index=index,
+        before=head.before,
         hit=head.hit,
+        outgoing=outgoing,
         beams=beams,
         direct=scatter_beams(surface, outgoing, beams, stage.components),
         incoming=incoming,
         weight=weight,
         factor=surface.scatter(outgoing, incoming, weight),
-        onward=_segment(stage, ray, hit, distance, pdf, alive),
+        onward=_segment(stage, ray, hit, distance, pdf, goes_on),
     )
-    return vertex, _Head(hit, dr.isfinite(distance), -incoming, throughput / survival, random)
-
-
-def scatter_beams(
-    surface: Surface, outgoing: mi.Vector3f, beams: list[Beam], components: int
-) -> Stokes:
-    total = unpolarized(mi.Color3f(0), components)
-    for beam in beams:
-        total = add(total, surface.scatter(outgoing, beam.direction, mi.Float(1))(beam.light))
-    return total
+    alive = vertex.onward.lands & has_room
+    return vertex, Head(index + 1, head.hit, hit, alive, -incoming, throughput / survival, random)
 
 
 def _candidates(stage: Stage, view: mi.UInt32, point: Point, random: Random) -> list[Candidate]:
     """One for each kind of light, so that a dim sky adds no noise to a bright flash."""
-    found, components = [], stage.components
+    found, position, components = [], point.position, stage.components
     if stage.lamps is not None:
-        found.append(stage.lamps.sample(view, point.position, random, components))
+        found.append(stage.lamps.sample(view, position, random, components))
     if stage.glow is not None:
-        found.append(
-            stage.glow.sample(
-                stage.geometry, stage.materials, view, point.position, random, components
-            )
-        )
+        surfaces = stage.geometry, stage.materials
+        found.append(stage.glow.sample(*surfaces, view, position, random, components))
     if stage.sky is not None and stage.sky.image is not None:
         found.append(stage.sky.sample(random, components))
     return found
@@ -187,39 +166,36 @@ def _connect(
     lit = (pdf > 0) & (dr.sum(dr.abs(candidate.light[0])) > 0)
     coherent = first if candidate.pdf is None else False  # Neighbouring rays to a single point.
     lit &= ~stage.geometry.for_shadows.block(view, ray, lit, coherent)
-    weight = 1 if candidate.pdf is None else power_heuristic(candidate.pdf, pdf)
-    light = filtered(
-        stage.sheets, scale(candidate.light, weight), view, ray, candidate.distance, lit
+    light = scale(
+        candidate.light, 1 if candidate.pdf is None else power_heuristic(candidate.pdf, pdf)
     )
-    return Beam(candidate.direction, [dr.select(lit, component, 0) for component in light])
+    light = filtered(stage.sheets, light, view, ray, candidate.distance, lit)
+    light = [dr.select(lit, component, 0) for component in light]
+    return Beam(candidate.direction, candidate.distance, candidate.source, light)
 
 
 def _segment(
-    stage: Stage,
-    ray: mi.Ray3f,
-    hit: Hit,
-    distance: mi.Float,
-    pdf: mi.Float | None,
-    active: mi.Bool,
+    stage: Stage, ray: mi.Ray3f, hit: Hit, distance: mi.Float, pdf: mi.Float | None, active: mi.Bool
 ) -> Segment:
     """`pdf` is the density that the BSDF sampled the ray with, or None for a camera ray."""
     sheets = None if stage.sheets is None else stage.sheets.along(hit.view, ray, distance, active)
+    radiance, lands, sky_weight = mi.Color3f(0), dr.isfinite(distance), mi.Float(0)
     if not stage.rays_find_light:
-        return Segment(None, sheets)
+        return Segment(None, sheets, hit, lands, sky_weight)
 
     def weighted(other: mi.Float) -> mi.Float:
         return mi.Float(1) if pdf is None else power_heuristic(pdf, other)
 
-    radiance, lands = mi.Color3f(0), dr.isfinite(distance)
     if "emission" in stage.materials.inputs:
         point = stage.geometry.point(hit, lands)
         other = 0 if stage.glow is None else stage.glow.pdf(hit, point, ray.d, distance, lands)
         radiance += stage.materials.emission(point, lands) * weighted(other)
     if stage.sky is not None:
-        sky = stage.sky.radiance(ray.d, weighted(stage.sky.pdf(ray.d)))
-        radiance += dr.select(active & ~lands, sky, 0)
-    emitted = Segment(None, sheets).carry(unpolarized(radiance, stage.components))
-    if pdf is not None and stage.lamps is not None and stage.lamps.have_area:
+        sky_weight = dr.select(active & ~lands, weighted(stage.sky.pdf(ray.d)), 0)
+        radiance += dr.select(active & ~lands, stage.sky.radiance(ray.d, sky_weight), 0)
+    emitted = unpolarized(radiance, stage.components)
+    emitted = emitted if sheets is None else multiply(sheets, emitted)
+    if pdf is not None and stage.lamps is not None and stage.lamps.found_by_rays:
         met = stage.lamps.met(hit.view, ray, distance, pdf, stage.sheets, active, stage.components)
         emitted = add(emitted, met)
-    return Segment(emitted, sheets)
+    return Segment(emitted, sheets, hit, lands, sky_weight)

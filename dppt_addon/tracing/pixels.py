@@ -9,11 +9,14 @@ from dataclasses import dataclass
 import drjit as dr
 import mitsuba as mi
 
-from ..optics.stokes import Stokes, scale
+from ..optics.stokes import Stokes, darkness, scale, unpolarized
+from .checkpoints import replay_blocks, survey
+from .derivatives import Derivatives, Gradients, Sensitivity, add_by_angle
+from .hybrid import across, fold_blocks, replay_hybrid
 from .maps import Footprint
-from .paths import first_hit, trace
-from .replay import Sensitivity, finite, fold, replay
-from .sampling import Random, Sampling
+from .paths import begin, first_hit, first_rates, trace
+from .replay import fold, replay
+from .sampling import Random, Sampling, finite
 from .stage import Stage
 from .views import Pixels, Sight
 
@@ -51,45 +54,80 @@ class Samples:
         lands = dr.isfinite(distance)
         return stage.materials.footprint(stage.geometry.point(hit, lands), lands)
 
-    def recorded(self, light: Stokes) -> tuple[Stokes, mi.Bool]:
-        """What the paths add to their pixels, and whether that is below the ceiling."""
+    def recorded(self, light: Stokes) -> Stokes:
+        """What the paths add to their pixels."""
         light = [finite(component) for component in self.sight.to_image(light)]
         if self.ceiling is None:
-            return light, mi.Bool(True)
-        below = dr.max(light[0]) <= self.ceiling
-        return scale(light, dr.select(below, 1, self.ceiling / dr.max(light[0]))), below
+            return light
+        return scale(light, dr.select(self.share(light[0]) > 0, 1, self.ceiling / dr.max(light[0])))
+
+    def share(self, brightness: mi.Color3f) -> mi.Float:
+        """Of a change in a path's light, what its pixel sees: none, if it is above the ceiling."""
+        if self.ceiling is None:
+            return mi.Float(1)
+        return dr.select(dr.max(brightness) <= self.ceiling, 1.0, 0.0)
+
+    def rows(self, adjoint: Stokes, sampling: Sampling) -> Stokes:
+        """From one for each pixel, the rows that measure the paths' light."""
+        row = [dr.gather(mi.Color3f, component, self.pixel) for component in adjoint]
+        return scale(self.sight.to_image.inverse()(row), dr.rcp(mi.Float(sampling.opaque_count)))
+
+
+def radiance(stage: Stage, maps: mi.Float | None, sight: Sight, random: Random) -> Stokes:
+    """What comes back along a ray, in its implicit basis."""
+    first, head = begin(stage, sight, random)
+    if stage.replay.mode == "full":
+        return first.carry(fold(trace(stage, maps, head), darkness(stage.components))[0])
+    return first.carry(across(stage, maps, head, mi.UInt32(stage.depth))[0].light)
 
 
 def render(stage: Stage, maps: mi.Float | None, pixels: Pixels, sampling: Sampling) -> Stokes:
     samples = Samples.of(stage, pixels, sampling)
-    path = trace(stage, maps, samples.sight, samples.random)
-    light, _ = samples.recorded(fold(path, stage.components)[0])
+    light = samples.recorded(radiance(stage, maps, samples.sight, samples.random))
     dr.eval(light)
     return pixel_means(light, sampling)
 
 
 def backpropagate(
     stage: Stage,
-    maps: mi.Float,
+    maps: mi.Float | None,
     pixels: Pixels,
     sampling: Sampling,
     adjoint: Stokes,
-    gradient: mi.Float,
+    gradients: Gradients,
 ) -> tuple[Stokes, Sensitivity]:
-    """Add the derivative of the sum of `adjoint` times the pixels to `gradient`.
+    """Add the derivative of the sum of `adjoint` times the pixels to the `gradients`.
 
     The adjoint must not come from the same random numbers, or their noise would correlate and
     bias the gradient. Returns the pixels as these paths see them, and each path's first term.
     """
     samples = Samples.of(stage, pixels, sampling)
-    path = trace(stage, maps, samples.sight, samples.random)
-    light, suffixes = fold(path, stage.components)
-    light, responds = samples.recorded(light)
-    row = [dr.gather(mi.Color3f, component, samples.pixel, responds) for component in adjoint]
-    row = scale(samples.sight.to_image.inverse()(row), dr.rcp(mi.Float(sampling.opaque_count)))
-    first = replay(stage, maps, path, suffixes, row, gradient)
-    dr.eval(light, first, gradient)
-    return pixel_means(light, sampling), first
+    first, head = begin(stage, samples.sight, samples.random)
+    row, derivatives = (
+        samples.rows(adjoint, sampling),
+        Derivatives(stage, maps, samples.sight, gradients),
+    )
+    prefix, nothing = first.carry_row(row), darkness(stage.components)
+    if stage.replay.mode == "full":
+        stretch = trace(stage, maps, head)
+        leaving, suffixes = fold(stretch, nothing)
+        share = samples.share(first.carry(leaving)[0])
+        sensitivity = replay(stretch, suffixes, scale(prefix, share), derivatives)
+    elif stage.replay.mode == "exact":
+        gauge = first.carry_row(unpolarized(mi.Color3f(1), stage.components))
+        found = survey(stage, maps, head, prefix, gauge)
+        share = samples.share(found.brightness + first.carry(nothing)[0])
+        leaving, sensitivity = replay_blocks(found, share, derivatives)
+    else:
+        leaving, suffixes = fold_blocks(stage, maps, head)
+        share = samples.share(first.carry(leaving)[0])
+        sensitivity = replay_hybrid(head, suffixes, scale(prefix, share), derivatives)
+    if gradients.angle is not None:
+        rate = first_rates(stage, samples.sight).carry(leaving)
+        add_by_angle(scale(row, share), rate, gradients.angle)
+    light = samples.recorded(first.carry(leaving))
+    dr.eval(light, sensitivity, gradients)
+    return pixel_means(light, sampling), sensitivity
 
 
 def pixel_means(light: Stokes, sampling: Sampling) -> Stokes:

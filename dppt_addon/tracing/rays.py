@@ -87,8 +87,9 @@ class Obstacles:
         found = []
         for scene, local in self._rays(view, ray):
             own = scene.ray_intersect_preliminary(local, coherent=coherent, active=active)
-            distance = dr.select(active & own.is_valid(), own.t, dr.inf)
-            found.append((Hit(view, own.prim_index, own.prim_uv), distance))
+            lands = active & own.is_valid()
+            hit = Hit(view, dr.select(lands, own.prim_index, 0), own.prim_uv)
+            found.append((hit, dr.select(lands, own.t, dr.inf)))
         best = found[0]
         for other in found[1:]:
             best = dr.select(other[1] < best[1], other, best)

@@ -5,90 +5,44 @@ path's total. A diffuse surface and a polarizer have no inverse, so that light i
 Both steps read the path's records, and trace no ray.
 """
 
-from dataclasses import dataclass
-
 import drjit as dr
 import mitsuba as mi
 
-from ..optics.stokes import Stokes, add, measure, unpolarized
+from ..optics.stokes import Stokes
 from .cache import Cache
-from .maps import Footprint
-from .paths import Path, Vertex, scatter_beams
-from .stage import Stage
-
-
-@dataclass
-class Sensitivity:
-    """The derivative by the interpolated texel at one vertex."""
-
-    footprint: Footprint
-    texel: mi.ArrayXf
-    derivative: mi.ArrayXf
+from .derivatives import Derivatives, Sensitivity
+from .records import Stretch
 
 
 @dr.syntax
-def fold(path: Path, components: int) -> tuple[Stokes, Cache[Stokes]]:
-    """The light that reaches the camera, and the light that reaches each vertex from the next."""
-    leaving = unpolarized(mi.Color3f(0), components)
-    suffixes, index = Cache(leaving, path.vertices.size), mi.UInt32(path.length)
-    while dr.hint(index > 0, exclude=[path]):
+def fold(
+    stretch: Stretch, beyond: Stokes, suffixes: Cache[Stokes] | None = None
+) -> tuple[Stokes, Cache[Stokes]]:
+    """The light that leaves the first vertex, and for each vertex that which leaves the next.
+
+    Inside a loop, where no cache can be made, the one for the `suffixes` must be given.
+    """
+    leaving, index = dr.copy(beyond), mi.UInt32(stretch.length)
+    suffixes = suffixes or Cache(leaving, stretch.vertices.size)
+    while dr.hint(index > 0, exclude=[stretch]):
         index -= 1
-        vertex = path.vertices.read(index)
-        arriving = vertex.onward.carry(leaving)
-        suffixes.write(index, arriving)
-        leaving = add(vertex.direct, vertex.factor(arriving))
-    return path.first.carry(leaving), suffixes
+        suffixes.write(index, leaving)
+        leaving = stretch.vertices.read(index).leaving(leaving)
+    return leaving, suffixes
 
 
 @dr.syntax
 def replay(
-    stage: Stage,
-    maps: mi.Float,
-    path: Path,
-    suffixes: Cache[Stokes],
-    adjoint: Stokes,
-    gradient: mi.Float,
+    stretch: Stretch, suffixes: Cache[Stokes], prefix: Stokes, derivatives: Derivatives
 ) -> Sensitivity:
-    """Add the derivative of `adjoint` times the path's light to `gradient`.
+    """Differentiate `prefix` times the light that leaves the first vertex.
 
     Returns the term of the first vertex on a recovered material, for estimating curvature.
     """
-    prefix, outgoing = path.first.carry_row(adjoint), mi.Vector3f(path.outgoing)
-    nothing = dr.zeros(mi.ArrayXf, (stage.materials.width, 1))
-    first = Sensitivity(dr.zeros(Footprint), nothing, mi.ArrayXf(nothing))
-    index = mi.UInt32(0)
-    while dr.hint(index < path.length, exclude=[stage, maps, path, suffixes, gradient]):
-        vertex = path.vertices.read(index)
-        local = _differentiate(stage, maps, vertex, outgoing, prefix, suffixes.read(index))
-        local.footprint.add(gradient, local.derivative)
-        first = dr.select(first.footprint.valid, first, local)
-        prefix = vertex.onward.carry_row(vertex.factor.transposed()(prefix))
-        outgoing = -vertex.incoming
+    prefix, first, index = dr.copy(prefix), derivatives.nothing(), mi.UInt32(0)
+    while dr.hint(index < stretch.length, exclude=[stretch, suffixes, derivatives]):
+        vertex = stretch.vertices.read(index)
+        first = first.or_else(derivatives.add(vertex, prefix, suffixes.read(index)))
+        prefix = vertex.advanced(prefix)
         index += 1
     return first
-
-
-def _differentiate(
-    stage: Stage,
-    maps: mi.Float,
-    vertex: Vertex,
-    outgoing: mi.Vector3f,
-    prefix: Stokes,
-    suffix: Stokes,
-) -> Sensitivity:
-    """Of prefix (E + B suffix), with only this vertex's texel attached."""
-    point = stage.geometry.point(vertex.hit)
-    footprint = stage.materials.footprint(point)
-    texel = footprint.read(maps, stage.materials.width)
-    attached = mi.ArrayXf(texel)
-    dr.enable_grad(attached)
-    surface = stage.materials.surface(point, outgoing, attached, mi.Bool(True))
-    direct = scatter_beams(surface, outgoing, vertex.beams, stage.components)
-    indirect = surface.scatter(outgoing, vertex.incoming, vertex.weight)(suffix)
-    dr.backward(dr.sum(measure(prefix, add(direct, indirect))))
-    return Sensitivity(footprint, texel, finite(dr.grad(attached)))
-
-
-def finite(value: mi.ArrayXf) -> mi.ArrayXf:
-    """One NaN would spread through every map."""
-    return dr.select(dr.isfinite(value), value, 0)

@@ -24,15 +24,23 @@ class Sampling:
 
 @dataclass
 class Random:
-    generator: mi.PCG32
+    """PCG32, as two plain numbers so that a checkpoint can hold it."""
+
+    state: mi.UInt64
+    increment: mi.UInt64
 
     @classmethod
     def seeded(cls, seed: mi.UInt32, stream: mi.UInt32) -> "Random":
         state, sequence = mi.sample_tea_32(seed, stream)
-        return cls(mi.PCG32(1, mi.UInt64(state), mi.UInt64(sequence)))
+        generator = mi.PCG32(1, mi.UInt64(state), mi.UInt64(sequence))
+        return cls(generator.state, generator.inc)
 
     def one(self) -> mi.Float:
-        return self.generator.next_float32()
+        generator = mi.PCG32()
+        generator.state, generator.inc = self.state, self.increment
+        number = generator.next_float32()
+        self.state = generator.state
+        return number
 
     def two(self) -> mi.Point2f:
         return mi.Point2f(self.one(), self.one())
@@ -48,7 +56,14 @@ class Candidate:
     """Radiance over the density of this choice."""
     pdf: mi.Float | None
     """Over solid angle, for MIS. None if sampling the BSDF can never find this light."""
+    source: mi.UInt32
+    """The lamp's row, or the triangle."""
 
 
 def power_heuristic(pdf: mi.Float, other: mi.Float) -> mi.Float:
     return dr.select(pdf > 0, dr.rcp(1 + dr.square(other / pdf)), 0)
+
+
+def finite(value: mi.ArrayXf) -> mi.ArrayXf:
+    """One NaN would spread through every map."""
+    return dr.select(dr.isfinite(value), value, 0)

@@ -14,6 +14,7 @@ from ..optics.stokes import Stokes, multiply
 from .geometry import CLEARANCE, Geometry
 from .rays import Hit, Obstacles
 from .table import Table
+from .turning import Turning, angle_of, turned
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Sheets:
     obstacles: Obstacles
     filters: Table
     owners: Table
+    turning: Turning | None = None
 
     @classmethod
     def build(cls, sheets: Sequence[Sheet], geometry: Geometry) -> "Sheets | None":
@@ -31,7 +33,7 @@ class Sheets:
         obstacles = Obstacles.build(sheets, shown, geometry.motions, geometry.for_camera)
         return cls(obstacles, _describe(sheets), Table.of_columns({"sheet": owners}))
 
-    def turned(self, sheets: Sequence[Sheet]) -> "Sheets":
+    def changed(self, sheets: Sequence[Sheet]) -> "Sheets":
         return replace(self, filters=_describe(sheets))
 
     @dr.syntax
@@ -41,11 +43,11 @@ class Sheets:
         """The Mueller matrix for light that comes from `distance` along `ray` to its origin."""
         product = dr.identity(mi.Matrix4f)
         rest = mi.Ray3f(ray, dr.minimum(distance, dr.largest(mi.Float)))
-        searching = mi.Bool(active)
+        searching, angle = mi.Bool(active), angle_of(self)
         while dr.hint(searching, exclude=[self, view]):
             hit, gap = self.obstacles.nearest(view, rest, searching)
             searching = dr.isfinite(gap)
-            sheet = self._at(hit, searching)
+            sheet = turned(self, angle)._at(hit, searching)
             product = dr.select(searching, product @ filters.mueller(sheet, -rest.d), product)
             slant = dr.maximum(dr.abs(dr.dot(sheet.sheet_normal, rest.d)), 0.05)
             step = dr.select(searching, gap * (1 + CLEARANCE) + sheet.clearance / slant, 0)
@@ -54,7 +56,10 @@ class Sheets:
         return product
 
     def _at(self, hit: Hit, active: mi.Bool) -> SimpleNamespace:
-        sheet = self.filters.at(self.owners.at(hit.triangle, active).sheet, active)
+        row = self.owners.at(hit.triangle, active).sheet
+        sheet = self.filters.at(row, active)
+        if self.turning is not None:
+            self.turning.turn(sheet, row, active)
         if self.obstacles.motions is not None:
             motion = self.obstacles.motions.of(hit.view, sheet.body, active)
             sheet.blocked_axis = motion.turned(sheet.blocked_axis)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import mitsuba as mi
 import numpy as np
 
 from ..model.scene import Mesh, Scene, Sheet
+from ..model.settings import Replay, Settings
 from ..optics.filters import makes_circular
 from .emitters import Glow, Sky
 from .geometry import Geometry
@@ -14,6 +16,7 @@ from .maps import Atlas
 from .materials import Materials
 from .rays import Motions
 from .sheets import Sheets
+from .turning import Turning, turned
 from .views import Cameras, View
 
 
@@ -29,9 +32,12 @@ class Stage:
     circular: bool
     """Whether any filter makes circular polarization."""
     depth: int
+    replay: Replay
 
     @classmethod
-    def build(cls, scene: Scene, views: Sequence[View], depth: int) -> "Stage":
+    def build(
+        cls, scene: Scene, views: Sequence[View], depth: int, replay: Replay | None = None
+    ) -> "Stage":
         filters = [lamp.filter for view in views for lamp in view.lamps]
         geometry = Geometry.build(scene.meshes, Motions.build(views))
         return cls(
@@ -44,6 +50,7 @@ class Stage:
             sky=Sky.build(scene),
             circular=any(map(makes_circular, [*filters, *(s.filter for s in scene.sheets)])),
             depth=depth,
+            replay=replay or Settings(depth=depth).replay_plan,
         )
 
     def recovering(self, scene: Scene, atlas: Atlas, solved: Sequence[str]) -> "Stage":
@@ -58,10 +65,27 @@ class Stage:
         return replace(
             self,
             materials=self.materials.relit(scene),
-            sheets=self.sheets and self.sheets.turned(scene.sheets),
+            sheets=self.sheets and self.sheets.changed(scene.sheets),
             lamps=self.lamps and Lamps.build(views, float(self.lamps.reach[0])),
             sky=Sky.build(scene, self.sky and self.sky.image, stray),
         )
+
+    def turning(self, name: str, scene: Scene, views: Sequence[View]) -> "Stage":
+        """Set up to differentiate by the angle of the filter on this lamp or sheet."""
+        lamps = Turning.of(name, [lamp.name for view in views for lamp in view.lamps])
+        sheets = Turning.of(name, [sheet.name for sheet in scene.sheets])
+        return replace(
+            self,
+            lamps=self.lamps and replace(self.lamps, turning=lamps),
+            sheets=self.sheets and replace(self.sheets, turning=sheets),
+        )
+
+    def turned(self, angle: mi.Float) -> "Stage":
+        return replace(self, lamps=turned(self.lamps, angle), sheets=turned(self.sheets, angle))
+
+    @property
+    def turns(self) -> bool:
+        return any(part is not None and part.turning for part in (self.lamps, self.sheets))
 
     @property
     def components(self) -> int:
@@ -73,7 +97,7 @@ class Stage:
     @property
     def rays_find_light(self) -> bool:
         """Whether anything shines that is larger than a point."""
-        wide_lamps = self.lamps is not None and self.lamps.have_area
+        wide_lamps = self.lamps is not None and self.lamps.found_by_rays
         return wide_lamps or self.sky is not None or "emission" in self.materials.inputs
 
 

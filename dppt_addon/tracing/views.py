@@ -7,7 +7,7 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from ..model.lens import Lens, undistorted
+from ..model.lens import Lens, distorted, undistorted
 from ..model.scene import Array, Camera, Lamp
 from ..model.shots import Shot
 from ..optics.stokes import Rotation
@@ -118,3 +118,14 @@ class Cameras:
         ray = mi.Ray3f(mi.Point3f(row.origin + dr.select(flat, offset, 0)), slanted / length)
         to_image = Rotation.toward(dr.cross(ray.d, row.up), -ray.d)
         return Sight(view, ray, row.clip.x * length, row.clip.y * length, to_image)
+
+    def project(self, view: mi.UInt32, point: mi.Vector3f) -> tuple[mi.Point2f, mi.Float]:
+        """Where the image shows a point, and how far in front of the camera that is."""
+        row = self.rows.at(view)
+        x, y, depth = (
+            dr.dot(point - row.origin, axis) for axis in (row.across, row.up, row.forward)
+        )
+        x, y = mi.Vector2f(x, y) / dr.select(row.orthographic != 0, 1, depth)
+        if self.lenses is not None:
+            x, y = distorted(x, y, list(vars(self.lenses.at(view)).values()), dr.atan)
+        return mi.Point2f((mi.Vector2f(x, y) - row.top_left) / row.pixel), depth

@@ -57,11 +57,14 @@ def draw(context: bpy.types.Context) -> None:
 
 def _draw_view(context: bpy.types.Context, stack: Stack) -> None:
     scene, mode = context.scene, context.window_manager.dppt.view
-    obj = next((scene.objects[name] for name in current.stokes if name in scene.objects), None)
+    obj = next((scene.objects[name] for name in current.view if name in scene.objects), None)
     if mode == "NONE" or obj is None:
         drawing.drop("view")
         return
-    stokes, camera = current.stokes[obj.name], export_camera(obj, np.eye(4), scene.render, [])
+    (stokes,), camera = (
+        current.view[obj.name].values(),
+        export_camera(obj, np.eye(4), scene.render, []),
+    )
 
     def make() -> tuple[gpu.types.GPUTexture, Legend]:
         colors, legend = paint_view(stokes, mode, camera)

@@ -60,10 +60,15 @@ def paint_view(stokes: Array, mode: str, camera: Camera) -> tuple[Array, Legend]
         return pictures.angle_picture(stokes), Legend(
             "Angle of polarization", colors, ("0°", "90°", "180°")
         )
-    # One exposure for all analyzers, so that they can be compared.
-    gain = 1.4 / _usual([stokes[0, ::4, ::4].max(axis=-1)])
     slopes = image_slopes(camera, (stokes.shape[2], stokes.shape[1]))
     photo = analyzed(filter_rows(camera.filter, *slopes), stokes)
+    # One scale for all analyzers, so that they can be compared.
+    if mode == "DERIVATIVE":
+        scale = _usual([np.abs(stokes[:, ::4, ::4]).sum(axis=0).mean(axis=-1)])
+        words = f"Change, {_described(camera.filter)}", ("Darkens", "0", "Brightens")
+        colors = on_scale(0.5 + photo.mean(axis=-1) / scale, SIGNED)
+        return colors, Legend(words[0], on_scale(_RAMP, SIGNED), words[1])
+    gain = 1.4 / _usual([stokes[0, ::4, ::4].max(axis=-1)])
     return (photo * gain).clip(0, 1), Legend(f"{camera.name}, {_described(camera.filter)}")
 
 

@@ -1,0 +1,53 @@
+"""Runs the benchmarks, and prints each as a Markdown table. Nothing else should be running."""
+
+import argparse
+import json
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from dppt.dppt_addon.jobs import devices
+
+PAPER = {
+    "gradients": "paper_gradients",
+    "hybrid": "paper_gradients",
+    "long_paths": "paper_gradients",
+    "angles": "paper_recovery",
+    "maps": "paper_recovery",
+    "shapes": "paper_recovery",
+}
+"""Each experiment's module, which can be imported only once a device is active."""
+GROUPS = {"paper": PAPER}
+
+
+def main() -> None:
+    known = {name: module for group in GROUPS.values() for name, module in group.items()}
+    parser = argparse.ArgumentParser("./run bench", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"Any of: {', '.join([*GROUPS, *known])}")
+    parser.add_argument("--full", action="store_true", help="At sizes for a GPU")
+    parser.add_argument("--out", type=Path, default=Path("dist"), help="For the pictures")
+    parser.add_argument("--one", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    names = [one for name in arguments.names or GROUPS for one in GROUPS.get(name, [name])]
+    if unknown := set(names) - set(known):
+        parser.error(f"There is no benchmark called {unknown.pop()}.")
+    print(f"Device: {devices.activate('auto')}")
+    if arguments.one:
+        print(import_module("paper_gradients").one_long_path(*json.loads(arguments.one)))
+        return
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        experiment = getattr(import_module(known[name]), name)
+        print(f"\n## {name}\n\n{experiment.__doc__}\n")
+        for index, row in enumerate(experiment(arguments.full, arguments.out)):
+            if not index:
+                print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
+            print(f"| {' | '.join(map(_cell, row.values()))} |", flush=True)
+
+
+def _cell(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:.4g}"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Vertex positions from polarized photos."""

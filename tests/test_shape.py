@@ -1,0 +1,62 @@
+"""The gradient by vertex positions against finite differences, and recovering a shape."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from models import camera, linear, material, point_lamp, pose, shot, square, traced, uniform
+from solids import icosphere, solid
+
+from dppt.dppt_addon.model.job import Job
+from dppt.dppt_addon.model.lens import Lens
+from dppt.dppt_addon.model.scene import Lamp, Scene
+from dppt.dppt_addon.model.settings import Settings
+from dppt.dppt_addon.shape.clay import Clay
+from dppt.dppt_addon.shape.gradient import Sculptor
+from dppt.dppt_addon.tracing.images import Frame
+from dppt.dppt_addon.tracing.views import group
+
+SIDE, (POINTS, FACES) = 32, icosphere(3)
+BALL, FLOOR = solid(0.6 * POINTS + (0, 0, 0.9), FACES), square(half=4, index=1)
+MATERIALS = material(albedo=(0.7, 0.4, 0.2), roughness=0.5), material("Floor", albedo=0.6)
+EYE = camera(pose((0.5, -4, 2.5), (0, 0, 0.5), up=(0, 0, 1)), 0.7)
+ON_THE_FLOOR = camera(pose((2.5, -1, 0.8), (1.2, 0.2, 0), up=(0, 0, 1)), 0.5)
+LAMP = pose((-2, -1, 4), up=(0, 0, 1))
+FLASH, SUN = point_lamp(LAMP, 30, filter=linear(20)), Lamp("Sun", "SUN", LAMP, (3, 3, 3))
+PANEL = Lamp("Panel", "RECTANGLE", LAMP, (100, 100, 100), (0.5, 0.5))
+CASES = {
+    "outline and shading": ((BALL,), shot(EYE, [FLASH]), 0, 2),
+    "through a lens": ((BALL,), shot(replace(EYE, lens=Lens((-0.5, 0, 0, 0))), [FLASH]), 0.2, 2),
+    "orthographic": ((BALL,), shot(replace(EYE, orthographic=True, span=2), [SUN]), 0, 2),
+    "a point's shadow": ((BALL, FLOOR), shot(ON_THE_FLOOR, [FLASH]), 0, 2),
+    "a sun's shadow": ((BALL, FLOOR), shot(ON_THE_FLOOR, [SUN]), 0, 2),
+    "a panel's shadow": ((BALL, FLOOR), shot(ON_THE_FLOOR, [PANEL]), 0, 2),
+    "hiding the sky": ((BALL, FLOOR), shot(ON_THE_FLOOR), 1, 2),
+    "bounced light": ((BALL, FLOOR), shot(ON_THE_FLOOR), 1, 3),
+    "everything": ((BALL, FLOOR), shot(EYE, [FLASH]), 0.3, 2),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_shapes_gradient_agrees_with_finite_differences(name):
+    meshes, one, sky, depth = CASES[name]
+    job = Job(Scene(meshes, MATERIALS, world=uniform(sky)), (one,), Settings(depth=depth))
+    views, clay = group(job.shots, [(SIDE, SIDE)]), Clay(meshes, [0])
+    sculptor, frame = Sculptor(job, views, clay), Frame(0, views[0])
+    ramp = np.linspace(0.3, 1.7, SIDE)[:, None] * np.linspace(1.5, 0.5, SIDE)
+    adjoint = np.float32(np.multiply.outer((1, 2, -1), ramp[..., None] * (1, 0.7, 1.2)))
+    by_coverage = np.float32(0.1 * ramp.T)
+    gradient = np.mean([sculptor.gradient(frame, adjoint, by_coverage, 128) for _ in range(24)], 0)
+
+    x, y, z = (clay.start - (0, 0, 0.9)).T
+    motion, losses = np.stack([x + 0.3 + z * z, y + 0.5 * x, 0.5 * z - 0.2], 1), []
+    for sign in (1, -1):
+        sculptor.move(clay.start + sign * 0.01 * motion)
+        moved = replace(job.scene, meshes=clay.moved(sculptor.positions))
+        light = traced(moved, one, (SIDE, SIDE), 4096, depth)[0][:3]
+        losses.append((adjoint * light).sum() + (by_coverage * sculptor.coverage(frame, 256)).sum())
+    expected = (losses[0] - losses[1]) / 0.02
+    terms = (gradient * motion).sum(axis=1)
+    print(f"{name}: {terms.sum():.1f} against {expected:.1f}, of {np.abs(terms).sum():.0f}")
+    # Where the vertices' terms nearly cancel, their noise does not.
+    assert terms.sum() == pytest.approx(expected, rel=0.03, abs=0.01 * np.abs(terms).sum())
