@@ -148,9 +148,11 @@ def shapes(full: bool, out: Path) -> Iterator[Row]:
                     start, taken, 600 if full else 30, solve=("shape",), depth=3, quality="final"
                 )
             meshes.append(solid(start.meshes[0].vertices + result.shapes["Solid"], faces))
-            row[label] = (
-                f"{chamfer(meshes[-1], target):.4f}, {normal_error(meshes[-1], target, eye.pose):.1f}°"
+            distance, degrees = (
+                chamfer(meshes[-1], target),
+                normal_error(meshes[-1], target, eye.pose),
             )
+            row[label] = f"{distance:.4f}, {degrees:.1f}°"
         pictures.append([_normals(mesh, eye.pose)[0] for mesh in meshes])
         yield row
     _save(out / "shapes.jpg", [[as_bytes(image / 2 + 0.5) for image in row] for row in pictures])

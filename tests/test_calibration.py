@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from captures import TILE, TRUTH, assert_recovered, capture, from_grey, solved, under_lamps
-from models import ball, camera, linear, material, point_lamp, pose, shot, square
+from models import ball, camera, linear, material, point_lamp, pose, sheet, shot, square
 
 from dppt.dppt_addon.jobs.findings import findings
 from dppt.dppt_addon.model.calibration import Calibration, Key
@@ -130,3 +130,21 @@ def test_a_specular_map_is_recovered_and_the_lights_are_left_alone(tmp_path):
     result = solved(from_grey(TILE), shots, solve=(*AUTO, "specular"))
     assert not result.calibration.of("gain", "Lamp")
     assert np.abs(result.maps["Target"]["specular"][..., 0] - level).mean() < 0.03
+
+
+def test_a_flashs_offset_is_found_on_request(tmp_path):
+    shift = {Key("offset", "Lamp", axis): x for axis, x in enumerate((0.3, -0.1, 0))}
+    shots = miscaptured(tmp_path, BALL, around(), shift)
+    result = solved(BALL, shots, solve=("light",))
+    assert findings(result)["lights"]["Lamp"]["offset"] == pytest.approx((0.3, -0.1, 0), abs=0.02)
+
+
+def test_a_sheet_that_is_far_off_is_found_with_the_maps(tmp_path):
+    scene = replace(TILE, sheets=(sheet(linear(10), pose((0, 0, 4.8)), 0.1),))
+    shots = miscaptured(
+        tmp_path, scene, under_lamps((0, 60, 120)), {Key("sheet", "Sheet"): np.radians(25)}
+    )
+    result = solved(from_grey(scene), shots, solve=(*MAPS, "polarizer"), quality="draft")
+    assert findings(result)["filters"] == pytest.approx(
+        {"Sheet": 35, "Lamp": 0, "Camera": 0}, abs=1
+    )

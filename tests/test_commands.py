@@ -14,11 +14,25 @@ from pathlib import Path
 import bpy
 import numpy as np
 import pytest
-from studio import add_camera, add_light, add_mesh, assign, new_material, principled
+from studio import (
+    add_camera,
+    add_light,
+    add_mesh,
+    assign,
+    exported,
+    feed,
+    new_image,
+    new_material,
+    new_world,
+    node,
+    patches,
+    principled,
+)
 
 from dppt.dppt_addon.blender.pipeline import make_job
 from dppt.dppt_addon.blender.properties import settings_of
 from dppt.dppt_addon.blender.shots import rows_of
+from dppt.dppt_addon.jobs.console import follow
 from dppt.dppt_addon.jobs.run import Cancelled, Order, Run
 from dppt.dppt_addon.model.errors import WorkerError
 from dppt.dppt_addon.photos.files import read_image
@@ -136,6 +150,116 @@ def test_a_folder_of_alternating_photos_and_a_grey_card(folder):
     assert "taken to be at 0°" in said
     bpy.ops.wm.open_mainfile(filepath=str(folder / "out" / "result.blend"))
     assert bpy.data.objects["L3"].data.energy == pytest.approx(300, rel=0.03)
+
+
+def test_derivatives_by_a_map_and_by_filters(folder):
+    common, photo = (*inputs(folder), "--out", folder / "out"), folder / "photos" / "0cross.exr"
+    dppt("derivative", *common, "--by", "albedo")
+    rate = read_image(folder / "out" / "0cross_derivative.exr")[0]
+    assert rate.mean(axis=(0, 1)) * COLOR == pytest.approx(
+        read_image(photo)[0].mean(axis=(0, 1)), rel=0.05
+    )
+    assert 'Did you mean "L0"' in dppt("derivative", *common, "--by", "l0", status=2)
+
+    # The photos were taken at 90° and 0°, so the error falls as either filter is turned back.
+    text = (
+        (folder / "shots.csv").read_text().replace(",cross,", ",100,").replace(",parallel,", ",10,")
+    )
+    (folder / "shots.csv").write_text(text)
+    dppt("gradient", *common, "--solve", "polarizer")
+    gradients, expected = json.loads((folder / "out" / "filters_gradient.json").read_text()), {}
+    for name in ("L3", "Camera"):
+        dppt("derivative", *common, "--by", name)
+        dppt("render", *common, "--spp", 64)
+        expected[name] = sum(
+            (
+                read_image(folder / "out" / f"{path.stem}_derivative.exr")[0]
+                * (read_image(folder / "out" / path.name)[0] - read_image(path)[0])
+            ).sum()
+            for path in (folder / "photos").iterdir()
+        )
+    assert {name: gradients[name] for name in expected} == pytest.approx(expected, rel=0.03)
+
+
+def test_remove_glare_needs_no_photos(scene, tmp_path):
+    """A wet floor at Brewster's angle, from a camera that is rolled by 20°."""
+    add_mesh(
+        "plane",
+        new_material("Wet", {"Base Color": (0.02, 0.02, 0.02, 1), "Roughness": 0.1}),
+        size=20,
+    )
+    new_world()
+    assign(
+        add_camera((0, -3, 2), lens=200),
+        rotation_mode="ZXY",
+        rotation_euler=(0.98, 0, np.radians(20)),
+    )
+    assign(scene.render, use_border=True, border_min_x=0.4, border_max_x=0.6)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
+    bpy.ops.dppt.remove_glare()
+    assert (scene.camera.dppt.filter, np.degrees(scene.camera.dppt.angle)) == (
+        "LINEAR",
+        pytest.approx(70, abs=0.5),
+    )
+    dppt("glare", tmp_path / "a.blend", "--out", tmp_path, "--region", 0.45, 0.45, 0.55, 0.55)
+    assert json.loads((tmp_path / "glare.json").read_text())["filters"] == pytest.approx(
+        {"Camera": 70}, abs=0.5
+    )
+    assert "outside the frame" in dppt(
+        "glare", tmp_path / "a.blend", "--out", tmp_path, "--region", 0, 0, 2, 1, status=2
+    )
+
+
+def take_photos(scene, folder, *analyzers):
+    for analyzer in analyzers:
+        assign(scene.dppt.shots.add(), photo=str(folder / f"{analyzer}.exr"), analyzer=analyzer)
+    assign(scene.render, resolution_x=48, resolution_y=48)
+    job = make_job(bpy.context, rows_of(scene), settings_of(scene), needs_photos=False)
+    follow(Run(Order("render", str(folder)), job))
+    assign(
+        scene.dppt, solve_albedo=False, solve_roughness=False, solve_normal=False, solve_auto=False
+    )
+    assign(scene.dppt, out=str(folder / "out"))
+
+
+def test_a_shape_goes_into_a_shape_key(scene, tmp_path):
+    ball = add_mesh("ico_sphere", new_material(), subdivisions=3, rotation=(1, 0, 0))
+    ball.data.shade_smooth()
+    add_camera((0, -6, 0.3))
+    add_light()
+    new_world((0.05, 0.05, 0.05, 1))
+    ball.scale = (1.2, 0.8, 1)
+    take_photos(scene, tmp_path, "0", "90")
+    ball.scale, before = (0.9, 0.9, 0.9), [vertex.co.copy() for vertex in ball.data.vertices]
+    assign(scene.dppt, solve_shape=True, quality="draft", depth=2)
+    ball.modifiers.new("Smooth", "SUBSURF")
+    with pytest.raises(RuntimeError, match="has modifiers"):
+        bpy.ops.dppt.optimize()
+    ball.modifiers.clear()
+    bpy.ops.dppt.optimize()
+    assert [vertex.co for vertex in ball.data.vertices] == before
+    (mesh,) = exported().scene.meshes
+    assert np.abs(mesh.vertices[:, 0]).max() == pytest.approx(1.2, abs=0.04)
+    bpy.ops.dppt.revert()
+    assert ball.data.shape_keys is None
+
+
+def test_the_worlds_image_is_recovered_from_a_shiny_ball(scene, tmp_path):
+    add_mesh("uv_sphere", new_material("Steel", {"Metallic": 1, "Roughness": 0.25}))
+    add_camera((0, -3.5, 0.3))
+    world, truth = new_world(), np.kron(patches(4)[:2], np.ones((16, 16, 1)))
+    sky = node(world, "TexEnvironment", image=new_image(truth))
+    feed(world.node_tree.nodes["Background"], {"Color": sky.outputs[0]})
+    take_photos(scene, tmp_path, "0")
+    world.node_tree.nodes.remove(sky)
+    scene.dppt.solve_light = True
+    bpy.ops.dppt.optimize()
+    found = exported().scene.world.radiance
+    assert np.median(np.abs(found - truth)) < 0.2 * np.median(
+        np.abs(truth - truth.mean(axis=(0, 1)))
+    )
+    bpy.ops.dppt.revert()
+    assert scene.world == world
 
 
 def test_a_job_is_solved_elsewhere_without_blender_and_then_written_back(folder, tmp_path):
@@ -296,11 +420,11 @@ def test_blenders_process_never_imports_mitsuba(folder):
 
 
 def test_only_blenders_side_imports_bpy():
-    for part in ("model", "photos", "optics", "tracing", "fitting", "jobs"):
+    for part in ("model", "photos", "optics", "tracing", "fitting", "calibration", "shape", "jobs"):
         for path in (ROOT / "dppt_addon" / part).glob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, ast.Import | ast.ImportFrom):
-                    names = [getattr(node, "module", None) or "", *(a.name for a in node.names)]
+            for line in ast.walk(ast.parse(path.read_text())):
+                if isinstance(line, ast.Import | ast.ImportFrom):
+                    names = [getattr(line, "module", None) or "", *(a.name for a in line.names)]
                     assert not {"bpy", "blender"} & {n.split(".")[0] for n in names}, path
 
 

@@ -26,7 +26,7 @@ def missing_gain(objective: Objective) -> float:
     for batch in objective.batches.each:
         light = objective.render(white, batch)
         ratios.append([_ratios(reading, light) for reading in batch.readings])
-    found = np.concatenate(ratios, axis=1)
+    found: Array = np.concatenate(ratios, axis=1)
     found = found[:, np.isfinite(found).any(axis=0)]
     if not found.size:
         return 1

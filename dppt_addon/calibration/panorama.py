@@ -4,6 +4,7 @@ The photos are linear in it. Each step multiplies a pixel by about the ratio of 
 render where that pixel lights them, as in Richardson-Lucy deconvolution, with momentum.
 """
 
+import math
 from dataclasses import replace
 
 import drjit as dr
@@ -21,7 +22,9 @@ from ..tracing.emitters import Sky
 from ..tracing.pixels import backpropagate
 
 HEIGHT = 32
-MOMENTUM, LONGEST_STEP = 0.8, 0.5
+MOMENTUM, MOST_GAIN, SMOOTHING = 0.6, 1.5, 0.1
+PATHS = 200_000
+"""For each step, at least."""
 DAMPING = 0.05
 """Of the mean pixel's influence. What lights less than that stays much as it was."""
 
@@ -44,6 +47,7 @@ class Panorama:
         """Leaves the objective lit by it."""
         objective.stage = replace(objective.stage, sky=None)
         others = [objective.render(maps, batch) for batch in objective.batches.each]
+        paths = math.ceil(PATHS / sum(dr.width(batch.pixels) for batch in objective.batches.each))
         for number in range(steps):
             image = self._light(objective)
             if deadline.passed:
@@ -53,7 +57,7 @@ class Panorama:
                 rows = objective.frozen(
                     _rows, objective.loss.dark, batch, objective.render(maps, batch), other
                 )
-                fixed = objective.stage, maps, batch.pixels, objective.sampling(2)
+                fixed = objective.stage, maps, batch.pixels, objective.sampling(paths)
                 for row, sums in zip(rows, (excess, share), strict=True):
                     objective.frozen(backpropagate, *fixed, row, Gradients(sky=sums))
             too_much, influence = (
@@ -63,9 +67,13 @@ class Panorama:
                 )
                 for sums in (excess, share)
             )
-            step = too_much / (influence.clip(0) + DAMPING * influence.mean() + 1e-30)
-            self._velocity = (MOMENTUM * self._velocity - step).clip(-LONGEST_STEP, LONGEST_STEP)
+            too_much, influence = (_blurred(_blurred(sums)) for sums in (too_much, influence))
+            ratio = 1 - too_much / (influence.clip(0) + DAMPING * influence.mean() + 1e-30)
+            self._velocity = MOMENTUM * self._velocity + np.log(
+                ratio.clip(1 / MOST_GAIN, MOST_GAIN)
+            )
             self._logarithm = self._logarithm + self._velocity * min(2 * (1 - number / steps), 1)
+            self._logarithm += SMOOTHING * (_blurred(self._logarithm) - self._logarithm)
         self._light(objective)
 
     def _light(self, objective: Objective) -> Array:
@@ -85,6 +93,12 @@ def _rows(dark: mi.Float, batch: Batch, light: Stokes, other: Stokes) -> list[St
             add(row, reading.row(weight * x)) for row, x in zip(rows, (residual, own), strict=True)
         ]
     return rows
+
+
+def _blurred(image: Array) -> Array:
+    framed = np.pad(image, ((1, 1), (0, 0), (0, 0)), mode="edge")
+    image = (framed[:-2] + 2 * image + framed[2:]) / 4
+    return np.asarray((np.roll(image, 1, axis=1) + 2 * image + np.roll(image, -1, axis=1)) / 4)
 
 
 def _resized(image: Array, shape: tuple[int, ...]) -> Array:

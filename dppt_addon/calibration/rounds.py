@@ -32,7 +32,7 @@ PIXELS, PIXELS_PER_VIEW = 300_000, 6_000
 MOST_ESTIMATES, MOST_ROUNDS, STEPS = 5, 12, 5
 FAR, SETTLED = 0.15, 0.004
 """In strides: a change that calls for a new first estimate, and one that ends the rounds."""
-WORLD_STEPS, WORLD_TURNS, WORLD_GAIN = 60, 4, 0.8
+WORLD_STEPS, WORLD_TURNS, WORLD_GAIN = 40, 4, 0.8
 WHITEST = 0.98
 ENOUGH_METAL = 0.005
 _STRIDES = {"gain": 0.9, "exposure": 0.9, "leak": 0.3}
@@ -105,17 +105,11 @@ def _solve_world(
 ) -> tuple[World | None, mi.Float]:
     """None, with the maps as they were, unless an image explains the photos clearly better."""
     objective, panorama, found = rounds.objective, Panorama(rounds.problem.job.scene), maps
-
-    def variance(maps: mi.Float) -> float:
-        objective.restart(maps)
-        objective.loss.scatter = dr.opaque(mi.Float, 1)  # The same outliers, before and after.
-        return objective.evaluate(maps).variance
-
-    before, turns = variance(maps), WORLD_TURNS if objective.unknowns.maps else 1
+    before, turns = objective.variance(maps), WORLD_TURNS if objective.unknowns.maps else 1
     for _ in range(turns):
         panorama.improve(objective, found, WORLD_STEPS // turns, deadline)
         _, found = rounds.refined(found)
-    better = variance(found) < WORLD_GAIN * before and before > LEAST_ERROR**2
+    better = objective.variance(found) < WORLD_GAIN * before and before > LEAST_ERROR**2
     return (panorama.world, found) if better else (None, maps)
 
 

@@ -18,6 +18,8 @@ from .unknowns import Unknowns
 
 PROBES, MOST_PASSES = 64, 32
 """Pixels that each texel's information is to be a mean over, and the most passes for that."""
+RESOLVED = 1 / 3
+"""The sharpness of a pixel that covers about four texels."""
 
 
 def information(
@@ -62,9 +64,23 @@ def confidence(unknowns: Unknowns, information: Blocks) -> Vector:
     return found
 
 
-def confidence_maps(unknowns: Unknowns, information: Blocks, sharpness: mi.Float) -> Array:
-    """A column for each of the three maps. One that is not solved gets 0."""
-    each = download_columns([part * sharpness for part in confidence(unknowns, information)])
+def confidence_maps(
+    unknowns: Unknowns, information: Blocks, prior: Prior, values: Vector, sharpness: mi.Float
+) -> Array:
+    """A column for each of the three maps. One that is not solved gets 0.
+
+    Besides noise, it counts what pixels blur: part of a map's finest detail is taken to be wrong.
+    """
+    around, columns = prior.smoothed(values, passes=1), []
+    details = prior.smoothed(
+        [dr.square(a - b) for a, b in zip(values, around, strict=True)], passes=1
+    )
+    for sure, detail, kind in zip(
+        confidence(unknowns, information), details, unknowns.kinds, strict=True
+    ):
+        blurred = detail * (1 - sharpness) / kind.tolerance**2
+        columns.append(sure / (1 + sure * blurred) * dr.minimum(sharpness / RESOLVED, 1))
+    each = download_columns(columns)
     found = np.zeros((len(each), len(MAPS)), np.float32)
     for name in set(MAPS) & set(unknowns.maps):
         found[:, MAPS.index(name)] = each[:, unknowns.parts[name]].mean(axis=1)

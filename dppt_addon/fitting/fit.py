@@ -59,8 +59,15 @@ def fit(
         values = step.values
     known = information(objective, prior, values, step, deadline)
     strength = download_columns([sum(map(abs, known.diagonal))])
-    maps = objective.maps(_without_gaps(atlas, values, strength))
-    return Fit(maps, confidence_maps(unknowns, known, sharp), strength > 0, step, pace.converged)
+    values = _without_gaps(atlas, values, strength)
+    maps = objective.maps(values)
+    return Fit(
+        maps,
+        confidence_maps(unknowns, known, prior, values, sharp),
+        strength > 0,
+        step,
+        pace.converged,
+    )
 
 
 def _without_gaps(atlas: Atlas, values: Vector, strength: Array) -> Vector:

@@ -10,7 +10,7 @@ Monte Carlo noise because its three factors never share a random number:
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import count
 
@@ -97,6 +97,17 @@ class Objective:
         share = dr.opaque(mi.Float, 1 / self.repeats)
         found = self.frozen(_chain, self.unknowns, maps, gradient, share)
         return Evaluation(found, variance)
+
+    def variance(self, maps: mi.Float) -> float:
+        """That of `evaluate` with no value taken for an outlier, so that two can be compared."""
+        self.restart(maps)
+        loss, total = replace(self.loss, scatter=dr.opaque(mi.Float, 1)), 0.0
+        for batch, remembered in self._pairs():
+            renders = self.render(maps, batch), self.render(maps, batch)
+            total += self.frozen(_review, loss, batch, remembered, *renders, self._blank_sizes())[
+                1
+            ][0]
+        return total / self.batches.count
 
     def curvature(self, maps: mi.Float, denoised: bool = False) -> Blocks:
         """Each texel's block of the Gauss-Newton matrix, with its neighbours' share lumped in.

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..model.errors import InputError, suggestion
 from ..model.job import Job
-from ..model.scene import Array
+from ..model.scene import Array, Camera, Lamp, Sheet
 from ..model.settings import PARAMETERS
 from ..tracing.images import Frame, Imager
 from ..tracing.maps import CHANNELS
@@ -18,7 +18,11 @@ class Rate:
     """By one of `PARAMETERS` in all of the job's materials, or by a filter's degrees."""
 
     def __init__(self, job: Job, parameter: str) -> None:
-        carriers = [*job.scene.cameras, *job.scene.sheets, *(a for s in job.shots for a in s.lamps)]
+        carriers: list[Camera | Sheet | Lamp] = [
+            *job.scene.cameras,
+            *job.scene.sheets,
+            *(a for s in job.shots for a in s.lamps),
+        ]
         names = [*PARAMETERS, *(one.name for one in carriers)]
         if parameter not in names:
             hint = suggestion(parameter, names)

@@ -16,12 +16,12 @@ from .blocks import columns, packet
 from .objective import Objective
 from .prior import Prior
 
-RESOLVED = 0.15
-"""The overlap of two points in a pixel that covers about four texels. At a point, it is 4 / 9."""
+AT_A_POINT = 4 / 9
+"""The mean overlap of a bilinear footprint with itself."""
 
 
 def sharpness(objective: Objective, prior: Prior) -> mi.Float:
-    """1 for a texel that is resolved, and less in proportion as its pixels cover more.
+    """1 for a texel whose pixels are mere points, and less as they cover more.
 
     Also 1 for a texel that is seen only in a mirror or by bounced light.
     """
@@ -31,7 +31,7 @@ def sharpness(objective: Objective, prior: Prior) -> mi.Float:
         samplings = objective.sampling(1), objective.sampling(1)
         objective.frozen(_add_overlaps, objective.stage, batch.pixels, *samplings, sums)
     overlap, count = prior.smoothed(columns(sums, 2, texels), passes=3)
-    return dr.select(count > 0, dr.minimum(overlap / count / RESOLVED, 1), 1)
+    return dr.select(count > 0, dr.minimum(overlap / count / AT_A_POINT, 1), 1)
 
 
 def _add_overlaps(

@@ -61,8 +61,10 @@ def glance(job: Job, tell: Callable[[Progress], None]) -> Layers:
     tell(Progress("Differentiating", 0.5))
     objective.restart(maps)
     information = objective.curvature(maps).times(USUAL_NOISE**-2)
-    sharp = sharpness(objective, Prior.build(problem.atlas))
-    sure = confidence_maps(objective.unknowns, information, sharp)
+    unknowns, prior = objective.unknowns, Prior.build(problem.atlas)
+    sure = confidence_maps(
+        unknowns, information, prior, unknowns.start(), sharpness(objective, prior)
+    )
     return snapshot(objective, problem.atlas, maps, objective.evaluate(maps).gradient, sure)
 
 

@@ -26,7 +26,7 @@ def write_maps(maps: Layers, scene: Scene, out: Path, ending: str) -> dict[str, 
             if ending == ".png":
                 encoded = to_srgb(pixels) if name == "albedo" else pixels.clip(0, 1)
                 pixels = (encoded * 65535 + 0.5).astype(np.uint16)
-            elif ending == ".exr":
+            elif ending == ".exr" and name != "confidence":  # That needs its digits just below 1.
                 pixels = pixels.astype(np.float16)
             write_image(tile_file(out / files[material.name][name], material.tile), pixels)
     return files

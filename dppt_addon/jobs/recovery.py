@@ -175,7 +175,8 @@ class _Watcher:
     def snapshot(self, objective: Objective, atlas: Atlas, step: Step, sharp: mi.Float) -> None:
         if self.show is None or (now := time.time()) < self._next_snapshot:
             return
-        so_far = confidence_maps(objective.unknowns, step.curvature.over(step.variance), sharp)
+        known, prior = step.curvature.over(step.variance), Prior.build(atlas)
+        so_far = confidence_maps(objective.unknowns, known, prior, step.values, sharp)
         self.show(snapshot(objective, atlas, objective.maps(step.values), step.gradient, so_far))
         cost = (time.time() - now) * (self._next_snapshot > 0)  # The first one compiles.
         self._next_snapshot = now + max(SNAPSHOT_SECONDS, cost / SNAPSHOT_SHARE)

@@ -16,10 +16,12 @@ from ..tracing.transfer import download_columns, upload, upload_columns
 class Clay:
     def __init__(self, meshes: Sequence[Mesh], chosen: Sequence[int]) -> None:
         self.meshes, self.chosen = tuple(meshes), chosen
-        self._welds, parts, faces = [], [], []
+        self._welds: list[Array] = []
+        parts: list[Array] = []
+        faces = []
         for mesh in (meshes[index] for index in chosen):
             points, weld = np.unique(mesh.vertices, axis=0, return_inverse=True)
-            self._welds.append(weld.ravel() + sum(map(len, parts)))
+            self._welds.append(weld.ravel() + sum(len(part) for part in parts))
             parts.append(points)
             faces.append(self._welds[-1][mesh.triangles])
         self.start, self.faces = np.concatenate(parts), np.concatenate(faces).astype(np.uint32)

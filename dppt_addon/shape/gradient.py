@@ -11,7 +11,6 @@ import numpy as np
 from ..model.job import Job
 from ..model.scene import Array
 from ..tracing.derivatives import Gradients
-from ..tracing.geometry import Geometry
 from ..tracing.images import Frame, Imager
 from ..tracing.paths import begin, extend
 from ..tracing.pixels import Samples, pixel_means
@@ -37,7 +36,7 @@ FAR = 300
 
 class Sculptor:
     def __init__(self, job: Job, views: Sequence[View], clay: Clay) -> None:
-        settings, self.scene, self.clay, self.positions = job.settings, job.scene, clay, clay.start
+        settings, self.clay, self.positions = job.settings, clay, clay.start
         stage = Stage.build(job.scene, views, settings.depth, settings.replay_plan)
         # A ray that happens on a lamp keeps its direction, but a light sample keeps its point.
         stage = replace(stage, lamps=stage.lamps and replace(stage.lamps, found_by_rays=False))
@@ -50,10 +49,8 @@ class Sculptor:
         self._guides: dict[int, mi.Float] = {}
 
     def move(self, positions: Array) -> None:
-        stage, self.positions = self.imager.stage, positions
-        geometry = Geometry.build(self.clay.moved(positions), stage.geometry.motions)
-        sheets = stage.sheets and stage.sheets.build(self.scene.sheets, geometry)
-        self.imager.stage = replace(stage, geometry=geometry, sheets=sheets)
+        self.positions = positions
+        self.imager.stage.geometry.move(self.clay.moved(positions))
 
     def coverage(self, frame: Frame, paths: int) -> Array:
         """The share of each pixel that shows the clay."""

@@ -127,10 +127,10 @@ class Outline:
         valid = found.pdf > 0
         triangle = dr.gather(mi.UInt32, upload(self.clay.triangles), found.prim_index, valid)
         hit = Hit(self.view + 0 * triangle, triangle, found.uv)
-        vectors = (
+        direction, tangent, outward = (
             mi.Vector3f(dr.select(valid, v, 1)) for v in (found.d, found.silhouette_d, found.n)
         )
-        edges = dr.detach(Edges(hit, *vectors, dr.select(valid, weight / found.pdf, 0)))
+        edges = Edges(hit, direction, tangent, outward, dr.select(valid, weight / found.pdf, 0))
         dr.make_opaque(edges)
         return edges
 

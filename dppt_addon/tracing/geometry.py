@@ -57,6 +57,13 @@ class Geometry:
         camera, bounces, shadows = (built[shown] for shown in visible)
         return cls(_tabulate(meshes), camera, bounces, shadows, motions)
 
+    def move(self, meshes: Sequence[Mesh]) -> None:
+        """To the same meshes with other vertices."""
+        self.triangles = _tabulate(meshes)
+        kinds = self.for_camera, self.for_bounces, self.for_shadows
+        for obstacles in {id(kind): kind for kind in kinds}.values():
+            obstacles.move(meshes)
+
     def point(self, hit: Hit, active: mi.Bool = True, at_rest: bool = False) -> Point:
         """A body that is `at_rest` is where it was exported, whatever the view."""
         return self.on(self.triangles.at(hit.triangle, active), hit, active, at_rest)

@@ -9,7 +9,7 @@ from ..model.analyzer import filter_rows, image_slopes
 from ..model.color import LUMINANCE
 from ..model.errors import InputError
 from ..model.job import Job
-from ..model.scene import Camera
+from ..model.scene import Array, Camera
 from .images import Frame, Imager
 from .stage import Stage
 from .views import group
@@ -35,12 +35,13 @@ def least_glare(job: Job, region: tuple[float, float, float, float]) -> tuple[fl
     )
     slopes = image_slopes(shot.camera, view.size)
     rows = np.stack([filter_rows(replace(optic, angle=a), *slopes)[:3] for a in _ANGLES])
-    curves, angles = [], []
+    curves: list[Array] = []
+    angles: list[float] = []
     while len(curves) < FEWEST_PASSES or (len(curves) < MOST_PASSES and _error(angles) > SURE):
         stokes = imager.stokes(Frame(0, view), PATHS)[:3] @ LUMINANCE
         # Brightness is a short Fourier series in the angle, so a few angles give all others.
         curves.append(np.fft.irfft(np.fft.rfft(np.tensordot(rows, stokes, 3)), 3600))
-        angles.append(np.pi * curves[-1].argmin() / 3600)
+        angles.append(math.pi * int(curves[-1].argmin()) / 3600)
     curve = np.mean(curves, axis=0)
     if not np.ptp(curve) > LEAST_EFFECT * curve.mean():
         raise InputError("The light in that region is not polarized, so no angle dims it.")

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..model.scene import Mesh, Sheet
 from .table import Table
+from .transfer import upload
 from .views import View
 
 
@@ -79,6 +80,15 @@ class Obstacles:
             ]
             scenes.append(_accelerate(parts, own, scenes[0] if scenes else None))
         return cls(scenes[bool(host) :], motions)
+
+    def move(self, parts: Sequence[Mesh]) -> None:
+        """In place, as a new scene would need new recordings of the kernels."""
+        for scene in self.scenes:
+            parameters = mi.traverse(scene)
+            parameters["triangles.vertex_positions"] = upload(
+                np.concatenate([p.vertices for p in parts])
+            )
+            parameters.update()
 
     def nearest(
         self, view: mi.UInt32, ray: mi.Ray3f, active: mi.Bool, coherent: bool = False

@@ -42,7 +42,7 @@ class Moving:
             side = dr.cross(mi.Vector3f(ray.o) - corner, ray.d)
             met = mi.Point2f(-dr.dot(side, across), dr.dot(side, along)) / dr.dot(self.area, ray.d)
             slid = dr.select(slides & active, met, 0)
-            hit = replace(hit, barycentric=dr.replace_grad(hit.barycentric, slid))
+            hit = replace(hit, barycentric=hit.barycentric + (slid - dr.detach(slid)))
         self.point = geometry.on(row, hit, active)
 
     def add_to(self, gradient: mi.Float) -> None:

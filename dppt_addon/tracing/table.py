@@ -4,6 +4,7 @@ All that varies between shots, lamps, materials or triangles is read from a tabl
 is baked into a kernel, and scenes of the same kind share their kernels.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -23,8 +24,11 @@ PACKET = 8
 @dataclass
 class Table:
     data: mi.Float
-    columns: tuple[tuple[str, int, bool], ...]
-    """Each one's name, its width, and whether it holds integers."""
+    layout: str
+    """Each column's name, its width, and whether it holds integers.
+
+    As JSON, which a frozen function compares at once rather than item by item at each call.
+    """
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Array]) -> "Table":
@@ -36,21 +40,22 @@ class Table:
         for name, width, integer in layout:
             (data.view(np.uint32) if integer else data)[:, start : start + width] = shaped[name]
             start += width
-        return cls(upload(data), layout)
+        return cls(upload(data), json.dumps(layout))
 
     @classmethod
     def of_rows(cls, rows: Sequence[Mapping[str, Any]]) -> "Table":
         return cls.of_columns({name: np.array([row[name] for row in rows]) for name in rows[0]})
 
     def at(self, row: mi.UInt32, active: mi.Bool = True) -> SimpleNamespace:
-        count = _packets(self.columns)
+        columns = json.loads(self.layout)
+        count = _packets(columns)
         numbers = (
             number
             for packet in range(count)
             for number in read_packet(self.data, row * count + packet, active)
         )
         found = SimpleNamespace()
-        for name, width, integer in self.columns:
+        for name, width, integer in columns:
             parts = [next(numbers) for _ in range(width)]
             value = (mi.Float, mi.Vector2f, mi.Vector3f)[width - 1](*parts)
             setattr(found, name, dr.reinterpret_array(mi.UInt32, value) if integer else value)
