@@ -39,7 +39,7 @@ def linear(degrees: float, **more: Any) -> Filter:
     return Filter("LINEAR", radians(degrees), **more)
 
 
-def material(name: str = "Target", **inputs: Any) -> Material:
+def material(name: str = "Target", /, **inputs: Any) -> Material:
     def texture(value: Any) -> Any:
         if np.ndim(value) == 3:
             return Texture(np.asarray(value, np.float32))
@@ -60,7 +60,7 @@ def grid(name: str, positions: Array, normals: Array, tangents: Array, index: in
     tangents = np.dstack([np.broadcast_to(tangents, positions.shape), np.ones((rows, columns))])
 
     def corners(values: Array) -> Array:
-        return values.astype(np.float32).reshape(rows * columns, -1)[triangles]
+        return np.asarray(values.reshape(rows * columns, -1)[triangles], np.float32)
 
     return Mesh(
         name,

@@ -35,6 +35,8 @@ from dppt.dppt_addon.tracing.views import Pixels, group
 
 Row = dict[str, Any]
 SIZE, DEPTHS, PATIENCE = 32, (4, 8, 32, 64, 128), 100
+NOISES = (1e-4, 1e-2, 1.0)
+"""P-PRB is given the best of these."""
 REPLAYS = {
     "Full cache": Replay("full", 1, 0, 0),
     "Exact": Replay("exact", 8, 0, 0),
@@ -64,7 +66,11 @@ class Trial:
         self.adjoint, self._frozen = [mi.Color3f(upload(row)) for row in rows], Freezer()
 
     def gradient(
-        self, paths: int, method: Callable[..., Any] = backpropagate, replay: str = "Full cache"
+        self,
+        paths: int,
+        method: Callable[..., Any] = backpropagate,
+        replay: str = "Full cache",
+        more: tuple[float, ...] = (),
     ) -> Array:
         found, stage = (
             blank(SIZE**2) if self.by in MAPS else blank(1, 1),
@@ -72,7 +78,7 @@ class Trial:
         )
         gradients = Gradients(found) if self.by in MAPS else Gradients(angle=found)
         call = method if method is baselines.conventional else partial(self._frozen, method)
-        call(stage, self.maps, self.pixels, Sampling.of(paths, 1), self.adjoint, gradients)
+        call(stage, self.maps, self.pixels, Sampling.of(paths, 1), self.adjoint, gradients, *more)
         return (
             np.array(found).reshape(-1, 8)[:, CHANNELS[self.by]]
             if self.by in MAPS
@@ -105,12 +111,12 @@ def gradients(full: bool, out: Path) -> Iterator[Row]:
     ):
         trial = Trial(build(SIZE), by, (side, side), 6)
         reference = trial.gradient(count, baselines.conventional)
-        inverting = (partial(baselines.inverting_replay, noise=u) for u in (1e-4, 1e-2, 1.0))
+        inverting = (trial.gradient(count, baselines.inverting_replay, more=(u,)) for u in NOISES)
         yield {
             "Scene, parameter": f"{build.__name__}, {by}",
             "Reverse": distance(trial.gradient(count), reference),
             "Forward": trial.forward_error(count),
-            "P-PRB": min(distance(trial.gradient(count, one), reference) for one in inverting),
+            "P-PRB": min(distance(one, reference) for one in inverting),
             "P-RB": distance(trial.gradient(count, baselines.radiative_backpropagation), reference),
         }
 

@@ -56,7 +56,7 @@ def patterns(size: int, seed: int = 0) -> dict[str, Array]:
 
 def box(half: tuple[float, float, float]) -> list[Mesh]:
     """The floor, at z = 0, has the first material, and the other sides the second."""
-    sides = []
+    sides: list[Mesh] = []
     for axis, sign in ((2, -1), (2, 1), (0, -1), (0, 1), (1, -1), (1, 1)):
         centre, up = np.array([0, 0, half[2]]), (0, 1, 0) if axis == 2 else UP
         at = pose(centre + sign * half[axis] * np.eye(3)[axis], centre, up) @ np.diag(
@@ -166,7 +166,10 @@ def veach_plates(size: int) -> Set:
         )
         plate = square(pose(centre, centre - toward, UP), (1.6, 0.25))
         plates.append(
-            replace(plate, uvs=plate.uvs * np.float32((1, 0.22)) + np.float32((0, 0.015 + k / 4)))
+            replace(
+                plate,
+                uvs=plate.uvs * np.array((1, 0.22), "f4") + np.array((0, 0.015 + k / 4), "f4"),
+            )
         )
     roughness = np.repeat([0.15, 0.25, 0.35, 0.5], size // 4)[:, None, None] * np.ones((size, 1))
     lamps = [
@@ -198,7 +201,8 @@ def photographed(
     scene: Scene, shots: list[Shot], folder: Path, side: int, paths: int
 ) -> tuple[Shot, ...]:
     """With a sensor's noise, and exposed so that the mean is the same with and without filters."""
-    views, photos = group(shots, [(side, side)] * len(shots)), {}
+    views = group(shots, [(side, side)] * len(shots))
+    photos: dict[int, Array] = {}
     imager = Imager(Stage.build(scene, views, 16), None, 99)
     for frame in map(Frame, range(len(views)), views):
         stokes = imager.stokes(frame, paths)

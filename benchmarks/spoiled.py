@@ -25,6 +25,7 @@ from dppt.dppt_addon.model.color import to_srgb
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.scene import Array
 from dppt.dppt_addon.model.settings import MAPS
+from dppt.dppt_addon.model.shots import Shot
 from dppt.dppt_addon.photos.files import read_image, write_image
 from dppt.dppt_addon.photos.metadata import shot_size
 from dppt.dppt_addon.photos.mosaics import pattern
@@ -62,7 +63,8 @@ def rephotographed(job: Job, changed: Job, truth: dict[str, Array]) -> list[Arra
 def spoiled(job: Job, truth: dict[str, Array], folder: Path, suffix: str) -> Job:
     turns = {Key("analyzer", index): np.radians(DEGREES) for index in range(len(job.shots))}
     photos = rephotographed(job, Calibration({**turns, Key("leak"): LEAK}).applied(job), truth)
-    random, shots = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    shots: list[Shot] = []
     white = np.quantile(np.concatenate([p[p > 0.01 * p.max()] for p in photos]), 1 - CLIPPED)
     exposures = random.normal(0, EXPOSURE, len(photos))
     for shot, photo, exposure in zip(job.shots, photos, exposures - exposures.mean(), strict=True):
