@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dppt.dppt_addon.jobs import devices
+from dppt.dppt_addon.model.errors import InputError
 
 PAPER = {
     "gradients": "paper_gradients",
@@ -17,7 +18,11 @@ PAPER = {
     "shapes": "paper_recovery",
 }
 """Each experiment's module, which can be imported only once a device is active."""
-GROUPS = {"paper": PAPER}
+SPEED = dict.fromkeys(("steps", "first_run", "scaling", "leaks"), "speed") | {
+    "real_job": "real_job"
+}
+GPU = {"physics": "gpu", "agreement": "gpu", "long_paths": "paper_gradients", **SPEED}
+GROUPS = {"paper": PAPER, "speed": SPEED, "gpu": GPU}
 
 
 def main() -> None:
@@ -26,12 +31,22 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"Any of: {', '.join([*GROUPS, *known])}")
     parser.add_argument("--full", action="store_true", help="At sizes for a GPU")
     parser.add_argument("--out", type=Path, default=Path("dist"), help="For the pictures")
+    parser.add_argument(
+        "--job", type=Path, action="append", default=[], help="An exported job to use"
+    )
     parser.add_argument("--one", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    names = [one for name in arguments.names or GROUPS for one in GROUPS.get(name, [name])]
+    names = [
+        one for name in arguments.names or ("paper", "speed") for one in GROUPS.get(name, [name])
+    ]
     if unknown := set(names) - set(known):
         parser.error(f"There is no benchmark called {unknown.pop()}.")
-    print(f"Device: {devices.activate('auto')}")
+    on_gpu = "gpu" in arguments.names
+    try:
+        print(f"Device: {devices.activate('gpu' if on_gpu else 'auto')}")
+    except InputError as error:
+        parser.error(str(error))
+    import_module("speed").JOBS.extend(arguments.job)
     if arguments.one:
         print(import_module("paper_gradients").one_long_path(*json.loads(arguments.one)))
         return
@@ -39,7 +54,7 @@ def main() -> None:
     for name in names:
         experiment = getattr(import_module(known[name]), name)
         print(f"\n## {name}\n\n{experiment.__doc__}\n")
-        for index, row in enumerate(experiment(arguments.full, arguments.out)):
+        for index, row in enumerate(experiment(arguments.full or on_gpu, arguments.out)):
             if not index:
                 print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
             print(f"| {' | '.join(map(_cell, row.values()))} |", flush=True)

@@ -420,7 +420,17 @@ def test_blenders_process_never_imports_mitsuba(folder):
 
 
 def test_only_blenders_side_imports_bpy():
-    for part in ("model", "photos", "optics", "tracing", "fitting", "calibration", "shape", "jobs"):
+    for part in (
+        "model",
+        "photos",
+        "optics",
+        "tracing",
+        "fitting",
+        "calibration",
+        "detail",
+        "shape",
+        "jobs",
+    ):
         for path in (ROOT / "dppt_addon" / part).glob("*.py"):
             for line in ast.walk(ast.parse(path.read_text())):
                 if isinstance(line, ast.Import | ast.ImportFrom):

@@ -11,7 +11,7 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from ..fitting.batches import Reading, analyzers
+from ..fitting.batches import PATHS, Reading, analyzers
 from ..fitting.descent import NUDGE
 from ..fitting.objective import Objective
 from ..fitting.observations import Observations
@@ -20,6 +20,7 @@ from ..model.calibration import Calibration, Key, Quantity
 from ..model.color import LUMINANCE
 from ..model.scene import Array
 from ..optics.stokes import Stokes, add, scale
+from ..tracing.budget import budget
 from ..tracing.maps import Atlas
 from ..tracing.pixels import Samples
 from ..tracing.sampling import Sampling
@@ -72,7 +73,7 @@ class Sampler:
     def take(self) -> tuple[Observations, Array]:
         """Also each pixel's cell, numbered from 0."""
         ranks = self.random.permutation(self.cells.max() + 1)[self.cells]
-        count = READINGS // self.observations.shot.shape[1]
+        count = min(READINGS // self.observations.shot.shape[1], budget.lanes // PATHS)
         rows = np.sort(np.argsort(ranks)[:count])
         return self.observations[rows], np.unique(self.cells[rows], return_inverse=True)[1]
 
@@ -83,6 +84,9 @@ def equations(
     """The objective's loss must be that of these maps."""
     observed, cells = sampler.take()
     (batch,) = problem.batches(observed).each
+    spare = dr.width(batch.pixels) - len(observed)  # The batch does not use them.
+    rows = np.pad(np.arange(len(observed)), (0, spare), "edge")
+    count, observed, cells = np.count_nonzero(observed.used), observed[rows], cells[rows]
     remembered, one, other = (objective.render(maps, batch) for _ in range(3))
     light = scale(add(one, other), 1 / 2)
     slopes = Slopes(problem, objective, maps, batch.pixels)
@@ -112,7 +116,7 @@ def equations(
         shared.append((_residual(reading, light) * root, np.full(len(cells), last)))
         sums.add([seen(one.stokes) for one in by_texel], shared)
 
-    reduced, count = sums.reduced(), np.count_nonzero(observed.used)
+    reduced = sums.reduced()
     freedom = max(count - len(by_texel) * (cells.max() + 1), count / 4)
     variance = reduced[last, last] / freedom + LEAST_ERROR**2
     variance *= max(count / INDEPENDENT, 1) * max(variance / NOISY**2, 1)

@@ -10,13 +10,13 @@ from dataclasses import replace
 import drjit as dr
 import mitsuba as mi
 import numpy as np
-import OpenImageIO as oiio
 
 from ..fitting.batches import Batch
 from ..fitting.deadline import Deadline
 from ..fitting.objective import Objective
 from ..model.scene import Array, Scene, World
 from ..optics.stokes import Stokes, add, darkness, scale
+from ..photos.files import interpolated
 from ..tracing.derivatives import Gradients
 from ..tracing.emitters import Sky
 from ..tracing.pixels import backpropagate
@@ -40,7 +40,7 @@ class Panorama:
 
     @property
     def world(self) -> World:
-        factor = np.exp(_resized(self._logarithm, self._base.shape))
+        factor = np.exp(interpolated(self._logarithm, self._base.shape))
         return World(self._base * factor, self._scene.world.rotation)
 
     def improve(self, objective: Objective, maps: mi.Float, steps: int, deadline: Deadline) -> None:
@@ -61,7 +61,7 @@ class Panorama:
                 for row, sums in zip(rows, (excess, share), strict=True):
                     objective.frozen(backpropagate, *fixed, row, Gradients(sky=sums))
             too_much, influence = (
-                _resized(
+                interpolated(
                     np.array(sums).reshape(*image.shape[:2], 4)[..., :3] * image,
                     self._velocity.shape,
                 )
@@ -99,11 +99,3 @@ def _blurred(image: Array) -> Array:
     framed = np.pad(image, ((1, 1), (0, 0), (0, 0)), mode="edge")
     image = (framed[:-2] + 2 * image + framed[2:]) / 4
     return np.asarray((np.roll(image, 1, axis=1) + 2 * image + np.roll(image, -1, axis=1)) / 4)
-
-
-def _resized(image: Array, shape: tuple[int, ...]) -> Array:
-    source, region = (
-        oiio.ImageBuf(image.astype(np.float32)),
-        oiio.ROI(0, shape[1], 0, shape[0], 0, 1, 0, 3),
-    )
-    return np.asarray(oiio.ImageBufAlgo.resize(source, "triangle", roi=region).get_pixels())

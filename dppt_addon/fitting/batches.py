@@ -14,14 +14,14 @@ from ..model.errors import InputError
 from ..model.scene import Array
 from ..model.shots import STOKES, Shot
 from ..optics.stokes import Stokes, measure
-from ..tracing.pixels import LANES
+from ..tracing.budget import budget
 from ..tracing.transfer import upload, upload_columns
 from ..tracing.views import Pixels
 from .chroma import Subsampling
 from .observations import Observations
 
-BATCH = LANES // 8
-"""Pixels."""
+PATHS = 8
+"""The most that a pixel of a batch gets in one launch."""
 FIREFLY = 200
 """No path counts as more than this many times its pixel's brightness in the photos.
 
@@ -80,9 +80,15 @@ class Batches:
     shots: int
 
     @classmethod
-    def of(cls, observations: Observations, shots: Sequence[Shot], components: int) -> "Batches":
-        total, brightness = len(observations), _brightness(observations, shots)
-        size, each = max(math.ceil(total / math.ceil(total / BATCH)), 2), []
+    def of(
+        cls,
+        observations: Observations,
+        shots: Sequence[Shot],
+        components: int,
+        brightness: float = 0,
+    ) -> "Batches":
+        total, brightness = len(observations), brightness or _brightness(observations, shots)
+        size, each = _even(total, budget.lanes // PATHS), []
         features = bool(observations.grey.any()), bool(observations.halved.any())
         for start in range(0, total, size):
             wanted = np.arange(start, start + size)
@@ -90,6 +96,13 @@ class Batches:
             part.used[wanted >= total] = False
             each.append(_batch(part, shots, components, brightness, *features))
         return cls(each, brightness, np.count_nonzero(observations.used), len(shots))
+
+
+def _even(total: int, most: int) -> int:
+    """The size of equal batches, rounded up so that like totals share their recordings."""
+    size = math.ceil(total / math.ceil(total / most))
+    step = 2 ** max(size.bit_length() - 5, 1)
+    return -(-size // step) * step
 
 
 def analyzers(observations: Observations, shots: Sequence[Shot], slot: int) -> Array:

@@ -62,6 +62,12 @@ class Objective:
         self.frozen = Freezer()
         self._seeds = count(hash((seed, 1)))
 
+    def like(self, stage: Stage, unknowns: Unknowns, batches: Batches) -> "Objective":
+        """For other pixels of the same job, with the same recordings and weights of the shots."""
+        other = Objective(stage, unknowns, batches, next(self._seeds))
+        other.frozen, other.repeats, other.loss = self.frozen, self.repeats, self.loss
+        return other
+
     def sampling(self, paths: int) -> Sampling:
         return Sampling.of(paths, next(self._seeds))
 
@@ -137,9 +143,11 @@ class Objective:
             total += 2 * dr.mean(dr.mean(relative * relative))[0]
         self.repeats = min(math.ceil(total / len(sampled) / MOST_NOISE), MOST_REPEATS) or 1
 
-    def render(self, maps: mi.Float, batch: Batch) -> Stokes:
+    def render(self, maps: mi.Float, batch: Batch, paths: int = 0) -> Stokes:
         return _mean(
-            self.frozen(render, self.stage, maps, batch.pixels, self.sampling(self.residual_paths))
+            self.frozen(
+                render, self.stage, maps, batch.pixels, self.sampling(paths or self.residual_paths)
+            )
             for _ in range(self.repeats)
         )
 

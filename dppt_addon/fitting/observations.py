@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from ..photos.measurements import read_photo, reduced
 from ..photos.mosaics import whole_cells
 from ..tracing.stage import Stage
 from ..tracing.views import View
-from .survey import NOTHING, Plan, look
+from .survey import NOTHING, Plan, places
 
 READERS = 2
 """Photos that are decoded at once. Each can take a gigabyte."""
@@ -68,22 +69,35 @@ def observe(
     stage: Stage,
     views: Sequence[View],
     plans: Sequence[Plan],
+    finest: Sequence[int],
     tell: Callable[[Progress], None],
+    keep: Callable[[int, list[Layer], Array, int], None] | None = None,
 ) -> tuple[list[Observations], list[Thumbnails]]:
-    """For each plan, from one reading. The spans of each are multiples of the first's."""
+    """For each plan, from one reading at the `finest` spans, of which theirs are multiples.
+
+    `keep` is given each view's index and photos, then the first plan's useful pixels and span.
+    """
     parts: list[list[Observations]] = [[] for _ in plans]
     thumbnails, in_report = [], np.linspace(0, len(views) - 1, THUMBNAIL_VIEWS).round()
-    for index, layers in enumerate(_read(job, views, plans[0].spans)):
+    for index, whole in enumerate(_read(job, views, finest)):
         tell(Progress("Reading the photos", 0.02 * index / len(views)))
-        view, finest = views[index], plans[0].spans[index]
+        view, layers, done = views[index], whole, finest[index]
         for plan, own in zip(plans, parts, strict=True):
-            telling = np.array([_tells(material, plan) for material in job.scene.materials])
             span = plan.spans[index]
-            own.append(_gather(stage, index, view, span, _reduced(layers, span // finest), telling))
+            layers, done = _reduced(layers, span // done), span
+            kept = _useful(job, stage, plan, index, view) & np.any(
+                [p.used.any(axis=2) for _, p in layers], axis=0
+            )
+            own.append(picked(index, view, span, layers, *np.nonzero(kept)))
+            if plan is plans[0] and keep is not None:
+                keep(index, whole, kept, span)
         if index in in_report:
             shots = [job.shots[shot] for shot in view.shots]
-            thumbnails.append(_thumbnails(index, shots, finest, layers))
-    return [_joined(own) for own in parts], thumbnails
+            thumbnails.append(_thumbnails(index, shots, finest[index], whole))
+    found = [joined(own) for own in parts]
+    if not all(one.used.any() for one in found):
+        raise InputError("No photo shows the materials inside its mask. Check cameras and masks.")
+    return found, thumbnails
 
 
 def _read(job: Job, views: Sequence[View], spans: Sequence[int]) -> Iterator[list[Layer]]:
@@ -112,33 +126,31 @@ def _thumbnails(index: int, shots: list[Shot], span: int, layers: list[Layer]) -
     )
 
 
-def _gather(
-    stage: Stage, index: int, view: View, span: int, layers: list[Layer], telling: Array
+def picked(
+    index: int, view: View, span: int, layers: list[Layer], y: Array, x: Array
 ) -> Observations:
-    material, _ = look(stage, index, *(np.arange(n // span + 1) * span for n in view.size))
-    masks = [photo.used.any(axis=2) for _, photo in layers]
-    kept = _useful(material, telling) & np.any(masks, axis=0)
-    corner = np.argwhere(kept)[:, ::-1].astype(np.float32) * span
+    corner = np.stack([x, y], 1).astype(np.float32) * span
 
-    def everywhere(values: list[Array | float], kind: type) -> Array:
-        return np.stack([np.broadcast_to(kind(one), kept.shape)[kept] for one in values], 1)
+    def each(values: list[Any], kind: type) -> Array:
+        columns = [one[y, x] if np.ndim(one) == 2 else np.full(len(x), one) for one in values]
+        return np.stack(columns, 1).astype(kind)
 
     return Observations(
         view=np.full(len(corner), index, np.uint32),
         corner=corner,
         span=np.full(len(corner), span, np.float32),
         slope=np.stack(ray_slopes(view.camera, view.size, *(corner.T + span / 2)), 1),
-        shot=everywhere([shot for shot, _ in layers], np.uint32),
-        turn=everywhere([photo.turn for _, photo in layers], np.float32),
-        grey=everywhere([photo.grey for _, photo in layers], np.bool_),
+        shot=each([shot for shot, _ in layers], np.uint32),
+        turn=each([photo.turn for _, photo in layers], np.float32),
+        grey=each([photo.grey for _, photo in layers], np.bool_),
         halved=np.tile([photo.halved for _, photo in layers], (len(corner), 1, 1)),
-        value=np.stack([photo.values[kept] for _, photo in layers], 1),
-        clipped=np.stack([photo.clipped[kept] for _, photo in layers], 1),
-        used=np.stack([photo.used[kept] for _, photo in layers], 1),
+        value=np.stack([photo.values[y, x] for _, photo in layers], 1),
+        clipped=np.stack([photo.clipped[y, x] for _, photo in layers], 1),
+        used=np.stack([photo.used[y, x] for _, photo in layers], 1),
     )
 
 
-def _joined(parts: list[Observations]) -> Observations:
+def joined(parts: list[Observations]) -> Observations:
     slots, columns = max(part.shot.shape[1] for part in parts), {}
     for name in vars(parts[0]):
         own = [getattr(part, name) for part in parts]
@@ -150,8 +162,6 @@ def _joined(parts: list[Observations]) -> Observations:
             ]
         columns[name] = np.concatenate(own)
     found = Observations(**columns)
-    if not found.used.any():
-        raise InputError("No photo shows the materials inside its mask. Check cameras and masks.")
     # With no photo in colour, each of the three channels is taken to be that grey.
     return replace(found, grey=~found.grey) if found.grey.all() else found
 
@@ -165,10 +175,13 @@ def _tells(material: Material, plan: Plan) -> bool:
     return bool(material.key in plan.sizes or mirror_or_glass or not plan.all_shown)
 
 
-def _useful(material: Array, telling: Array) -> Array:
+def _useful(job: Job, stage: Stage, plan: Plan, index: int, view: View) -> Array:
     """From the material at each pixel's corners.
 
     A pixel that is partly empty is left out: in a real photo, the background is anything at all.
     """
+    span, telling = plan.spans[index], np.array([_tells(m, plan) for m in job.scene.materials])
+    x, y = np.meshgrid(*(np.arange(n // span + 1) * span for n in view.size))
+    material = places(stage, index, x.ravel(), y.ravel())[0].reshape(x.shape)
     corners = np.stack([material[1:, 1:], material[1:, :-1], material[:-1, 1:], material[:-1, :-1]])
     return np.asarray((corners != NOTHING).all(axis=0) & telling[corners].any(axis=0))

@@ -16,7 +16,7 @@ from ..tracing.views import View, group
 from .batches import Batches
 from .objective import Objective
 from .observations import Observations, Thumbnails, observe
-from .survey import Plan, plan
+from .survey import Plan, plan, working
 from .unknowns import Unknowns
 
 
@@ -29,6 +29,8 @@ class Problem:
     atlas: Atlas
     own_maps: mi.Float
     """The scene's own values in the atlas."""
+    full: Plan
+    """With the maps and the photos at their final size, which `plan` may be short of."""
 
     @classmethod
     def of(cls, job: Job, effort: Effort, keep_sizes: bool = False) -> "Problem":
@@ -47,24 +49,29 @@ class Problem:
                 sizes[material.key] = side if side > 1 else sizes[material.key]
             materials.append(material)
         job = replace(job, scene=replace(job.scene, materials=tuple(materials)))
-        return cls._planned(job, views, stage, replace(chosen, sizes=sizes))
+        full = replace(chosen, sizes=sizes)
+        return cls._planned(
+            job, views, stage, full if keep_sizes else working(full, job, views, effort), full
+        )
 
     @classmethod
-    def _planned(cls, job: Job, views: list[View], stage: Stage, chosen: Plan) -> "Problem":
+    def _planned(
+        cls, job: Job, views: list[View], stage: Stage, chosen: Plan, full: Plan
+    ) -> "Problem":
         atlas = Atlas(chosen.sizes)
         stage = stage.recovering(job.scene, atlas, job.settings.maps)
         own_maps = as_maps(job.scene.materials, atlas, stage.materials.width)
-        return cls(job, views, stage, chosen, atlas, own_maps)
+        return cls(job, views, stage, chosen, atlas, own_maps, full)
 
     def replanned(self, chosen: Plan) -> "Problem":
         if chosen.sizes == self.plan.sizes:
             return replace(self, plan=chosen)
-        return self._planned(self.job, self.views, self.stage, chosen)
+        return self._planned(self.job, self.views, self.stage, chosen, self.full)
 
     def solving(self, *more: str) -> "Problem":
         settings = replace(self.job.settings, solve=(*self.job.settings.solve, *more))
         return self._planned(
-            replace(self.job, settings=settings), self.views, self.stage, self.plan
+            replace(self.job, settings=settings), self.views, self.stage, self.plan, self.full
         )
 
     def relit(self, job: Job, stray: bool = False) -> "Problem":
@@ -76,10 +83,21 @@ class Problem:
         return replace(self, job=job, views=views, stage=stage.relit(job.scene, views, stray))
 
     def observe(
-        self, tell: Callable[[Progress], None], *coarser: Plan
+        self,
+        tell: Callable[[Progress], None],
+        *coarser: Plan,
+        keep: Callable[..., None] | None = None,
     ) -> tuple[list[Observations], list[Thumbnails]]:
-        """Read the photos, for this plan and for coarser ones."""
-        return observe(self.job, self.stage, self.views, [self.plan, *coarser], tell)
+        """Read the photos, for this plan and for coarser ones. `keep` gets them at full size."""
+        return observe(
+            self.job,
+            self.stage,
+            self.views,
+            [self.plan, *coarser],
+            (self.full if keep else self.plan).spans,
+            tell,
+            keep,
+        )
 
     def batches(self, observations: Observations) -> Batches:
         return Batches.of(observations, self.job.shots, self.stage.components)

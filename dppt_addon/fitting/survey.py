@@ -16,7 +16,7 @@ from ..model.settings import Effort
 from ..photos.mosaics import whole_cells
 from ..tracing.paths import first_hit
 from ..tracing.stage import Stage
-from ..tracing.transfer import upload
+from ..tracing.transfer import download_columns, upload
 from ..tracing.views import View
 
 NOTHING = -1
@@ -24,6 +24,7 @@ SMALLEST = 32
 """Of a map size that is chosen automatically."""
 FEWEST_PIXELS = 64
 """Along a photo's shorter side, however small the maps are."""
+MOST_TEXELS = 1024**2
 _PROBES = 40_000
 _NUDGE = 0.125
 """Of a pixel."""
@@ -44,30 +45,38 @@ class Plan:
     """The map sizes that the photos resolve at their full size, for each material in view."""
 
 
-def look(stage: Stage, view: int, xs: Array, ys: Array) -> tuple[Array, Array]:
+def places(stage: Stage, view: int, xs: Array, ys: Array) -> tuple[Array, Array]:
+    """For positions on an image: the material there, and the UVs."""
+    material, uv, _ = _place(stage, view, mi.Point2f(upload(1.0 * xs), upload(1.0 * ys)))
+    dr.eval(material, uv)
+    return np.array(material), download_columns(uv)
+
+
+def _place(
+    stage: Stage, view: int, position: mi.Point2f
+) -> tuple[mi.Int32, mi.Vector2f, mi.UInt32]:
+    hit, distance = first_hit(stage, stage.cameras.sight(dr.opaque(mi.UInt32, view), position))
+    point = stage.geometry.point(hit)
+    return (
+        dr.select(dr.isfinite(distance), mi.Int32(point.material), NOTHING),
+        point.uv,
+        hit.triangle,
+    )
+
+
+def _look(stage: Stage, view: int, xs: Array, ys: Array) -> tuple[Array, Array]:
     """For a grid of image positions: the material there, and the pixels to a unit of UV."""
     position = mi.Point2f(*dr.meshgrid(upload(1.0 * xs), upload(1.0 * ys)))
-    material, detail = _look(stage, dr.opaque(mi.UInt32, view), position)
-    return np.array(material).reshape(len(ys), -1), np.array(detail).reshape(len(ys), -1)
-
-
-def _look(stage: Stage, view: mi.UInt32, position: mi.Point2f) -> tuple[mi.Int32, mi.Float]:
-    hits, distances = zip(
-        *(
-            first_hit(stage, stage.cameras.sight(view, position + mi.Point2f(step)))
-            for step in ((0, 0), (_NUDGE, 0), (0, _NUDGE))
-        ),
-        strict=True,
+    (material, here, triangle), (_, right, second), (_, below, third) = (
+        _place(stage, view, position + mi.Point2f(step))
+        for step in ((0, 0), (_NUDGE, 0), (0, _NUDGE))
     )
-    lands = dr.isfinite(distances[0])
-    here, right, below = (stage.geometry.point(hit, lands) for hit in hits)
-    across, down = right.uv - here.uv, below.uv - here.uv
+    across, down = right - here, below - here
     area = dr.abs(across.x * down.y - across.y * down.x)
-    smooth = (hits[0].triangle == hits[1].triangle) & (hits[0].triangle == hits[2].triangle)
-    material = dr.select(lands, mi.Int32(here.material), NOTHING)
-    detail = dr.select(lands & smooth & (area > 0), _NUDGE * dr.rsqrt(area), 0)
+    smooth = (material != NOTHING) & (triangle == second) & (triangle == third) & (area > 0)
+    detail = dr.select(smooth, _NUDGE * dr.rsqrt(area), 0)
     dr.eval(material, detail)
-    return material, detail
+    return np.array(material), np.array(detail)
 
 
 def plan(job: Job, effort: Effort, stage: Stage, views: Sequence[View]) -> Plan:
@@ -76,7 +85,7 @@ def plan(job: Job, effort: Effort, stage: Stage, views: Sequence[View]) -> Plan:
     pixels: list[dict[str, float]] = []
     for index, view in enumerate(views):
         stride = max(math.sqrt(math.prod(view.size) / _PROBES), 1)
-        material, detail = look(stage, index, *(np.arange(0.4, n, stride) for n in view.size))
+        material, detail = _look(stage, index, *(np.arange(0.4, n, stride) for n in view.size))
         shown = set(names[np.unique(material[material != NOTHING])])
         where = {name: np.isin(material, np.flatnonzero(names == name)) for name in shown}
         details.append({name: detail[on & (detail > 0)] for name, on in where.items()})
@@ -85,26 +94,28 @@ def plan(job: Job, effort: Effort, stage: Stage, views: Sequence[View]) -> Plan:
     in_view = {name for found in details for name in found}
     targets, warnings = _targets(job, in_view)
     on_targets = [sum(found.get(name, 0) for name in targets) for found in pixels]
-    total = sum(count * len(view.shots) for count, view in zip(on_targets, views, strict=True))
-    least_span = max(math.ceil(math.sqrt(total / effort.pixels)), 1)
-    if least_span > 1:
-        warnings.append(f"At this quality, the photos were used at 1/{least_span} of their size.")
     resolved = {name: _resolved([found.get(name, []) for found in details]) for name in in_view}
     sizes = {
-        name: job.settings.size
-        or _power_of_two(resolved.get(name, 0) * effort.detail / least_span, effort.side)
+        name: job.settings.size or _power_of_two(resolved.get(name, 0) * effort.detail, effort.side)
         for name in targets
     }
     spans = tuple(
-        _usable(job, view, max(_span(found, sizes), least_span))
+        _usable(job, view, max(_span(found, sizes), 1))
         for found, view in zip(details, views, strict=True)
     )
     count = sum(count / span**2 for count, span in zip(on_targets, spans, strict=True))
     return Plan(sizes, spans, in_view.issuperset(targets), tuple(warnings), count, resolved)
 
 
-def coarser(fine: Plan, job: Job, views: Sequence[View], pixels: int, more: set[str]) -> Plan:
-    """With about this many pixels, maps no finer than those resolve, and `more` materials."""
+def coarser(
+    fine: Plan,
+    job: Job,
+    views: Sequence[View],
+    pixels: float,
+    more: set[str],
+    texels: float = math.inf,
+) -> Plan:
+    """With about this many pixels, maps that those resolve, and `more` materials."""
     factor = max(round(math.sqrt(fine.pixels / pixels)), 1)
     spans = tuple(
         max(_usable(job, view, span * factor) // span, 1) * span
@@ -114,8 +125,22 @@ def coarser(fine: Plan, job: Job, views: Sequence[View], pixels: int, more: set[
     for name in (*fine.sizes, *sorted(more & set(fine.resolved))):
         most = fine.resolved.get(name, 0) / float(np.median(spans))
         own = fine.sizes.get(name, 8192)
-        sizes[name] = own if own <= max(2 * most, SMALLEST) else _power_of_two(most, own)
+        sizes[name] = (
+            own
+            if own <= max(most * (2 if factor == 1 else 1), SMALLEST)
+            else _power_of_two(most, own)
+        )
+    while sum(size**2 for size in sizes.values()) > texels and max(sizes.values()) > SMALLEST:
+        largest = max(sizes.values())
+        sizes = {name: size // 2 if 2 * size > largest else size for name, size in sizes.items()}
     return replace(fine, sizes=sizes, spans=spans, pixels=fine.pixels / factor**2)
+
+
+def working(fine: Plan, job: Job, views: Sequence[View], effort: Effort) -> Plan:
+    """What is fitted all at once: the plan itself, unless that is too large."""
+    if fine.pixels <= 2 * effort.pixels and sum(s**2 for s in fine.sizes.values()) <= MOST_TEXELS:
+        return fine
+    return coarser(fine, job, views, effort.pixels, set(), min(MOST_TEXELS, effort.pixels))
 
 
 def _usable(job: Job, view: View, span: int) -> int:

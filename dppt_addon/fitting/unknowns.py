@@ -27,14 +27,20 @@ class Kind:
     """The usual difference between neighbouring texels, away from edges."""
     tolerance: float
     """The uncertainty at which the confidence is one half."""
+    detail: float
+    """How far a texel may be from a coarser map."""
 
 
 KINDS = {
-    "albedo": Kind(3, 0.0, 1.0, stride=0.2, spread=1.0, grain=0.03, tolerance=0.03),
-    "roughness": Kind(1, 0.05, 1.0, stride=0.08, spread=0.5, grain=0.02, tolerance=0.08),
-    "normal": Kind(2, -0.85, 0.85, stride=0.08, spread=0.2, grain=0.05, tolerance=0.06),
-    "metallic": Kind(1, 0.0, 1.0, stride=0.1, spread=0.05, grain=0.3, tolerance=0.15),
-    "specular": Kind(1, 0.02, 1.0, stride=0.08, spread=0.3, grain=0.02, tolerance=0.08),
+    "albedo": Kind(3, 0.0, 1.0, stride=0.2, spread=1.0, grain=0.03, tolerance=0.03, detail=0.3),
+    "roughness": Kind(
+        1, 0.05, 1.0, stride=0.08, spread=0.5, grain=0.02, tolerance=0.08, detail=0.15
+    ),
+    "normal": Kind(2, -0.85, 0.85, stride=0.08, spread=0.2, grain=0.05, tolerance=0.06, detail=0.2),
+    "metallic": Kind(1, 0.0, 1.0, stride=0.1, spread=0.05, grain=0.3, tolerance=0.15, detail=0.05),
+    "specular": Kind(
+        1, 0.02, 1.0, stride=0.08, spread=0.3, grain=0.02, tolerance=0.08, detail=0.15
+    ),
 }
 METAL_ALBEDO, METAL_SPREAD = 0.75, 0.15
 """Away from its highlight, a dark and rough metal looks like a bright and smooth one."""

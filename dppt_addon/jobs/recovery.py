@@ -1,16 +1,20 @@
 """The main job: read the photos, calibrate, fit the maps, and say how it went."""
 
+import math
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import mitsuba as mi
 import numpy as np
 
 from ..calibration.rounds import Calibrated, calibrate, coarse_plan
+from ..detail.polish import Polisher
+from ..detail.spool import Spool
 from ..fitting.comparisons import compare
-from ..fitting.confidence import confidence_maps
 from ..fitting.deadline import Deadline
 from ..fitting.fit import Fit, fit
 from ..fitting.objective import Objective
@@ -21,22 +25,26 @@ from ..fitting.problem import Problem
 from ..fitting.refinement import Step
 from ..fitting.sharpness import sharpness
 from ..fitting.snapshots import snapshot
+from ..fitting.survey import coarser
 from ..model.calibration import Calibration
 from ..model.errors import InputError
 from ..model.job import Job
 from ..model.result import Progress, Result
-from ..model.scene import Array, Layers
+from ..model.scene import Layers
 from ..model.settings import MAPS
-from ..tracing.maps import Atlas
+from ..photos.files import interpolated, resized
+from ..tracing.budget import budget
+from ..tracing.maps import by_map
 from .caveats import caveats
 from .sculpting import sculpt
+from .watcher import Watcher
 
-SECONDS_PER_TEXEL = 3e-6
+SECONDS_PER_TEXEL = 1.5e-6
 """Kept back from a time limit, for filling the maps, writing them and packing them."""
 CALIBRATION_SHARE, SHAPE_SHARE = 0.6, 0.7
 """The most that each may take of a time limit."""
-SNAPSHOT_SECONDS, SNAPSHOT_SHARE = 1.0, 0.05
-"""Snapshots come at most this often, and take at most this share of the time."""
+WHOLE_SHARE = 0.4
+"""Of the time, for fitting the whole, if detail is to be added afterwards."""
 
 
 def recover(
@@ -44,45 +52,59 @@ def recover(
     deadline: Deadline,
     tell: Callable[[Progress], None],
     show: Callable[[Layers], None] | None = None,
+    scratch: Path | None = None,
 ) -> Result:
-    """Returns by about the deadline, with the best maps so far. `show` is given snapshots."""
+    """Returns by about the deadline, with the best maps so far.
+
+    `show` is given snapshots. Pixels that memory is not to hold go in the folder `scratch`.
+    """
     if "shape" in job.settings.solve:
-        return _with_shape(job, deadline, tell, show)
-    watcher = _Watcher(tell, show)
-    tell(Progress("Reading the photos"))
+        return _with_shape(job, deadline, tell, show, scratch)
+    with tempfile.TemporaryDirectory(prefix="pixels-", dir=scratch) as folder:
+        return _recover(job, deadline, Watcher(tell, show), Path(folder))
+
+
+def _recover(job: Job, deadline: Deadline, watcher: Watcher, folder: Path) -> Result:
+    watcher.advance(Progress("Reading the photos"))
     problem = Problem.of(job, job.settings.effort)
-    deadline.at -= SECONDS_PER_TEXEL * problem.atlas.count
+    deadline.at -= SECONDS_PER_TEXEL * sum(size**2 for size in problem.full.sizes.values())
     coarse = [coarse_plan(problem)] if job.settings.calibrates else []
-    (observations, *few), thumbnails = problem.observe(tell, *coarse)
-    given, calibrated, start = problem.job, None, None
+    finest = coarser(problem.full, job, problem.views, math.inf, set())
+    has_detail = any(size > problem.plan.sizes[key] for key, size in finest.sizes.items())
+    spool = Spool(problem, finest, folder) if has_detail and job.settings.maps else None
+    (observations, *few), thumbnails = problem.observe(
+        watcher.advance, *coarse, keep=spool and spool.add
+    )
+    watcher.end = WHOLE_SHARE if spool else 1
+    time_given, given, calibrated, start = deadline.part(watcher.end), problem.job, None, None
     if coarse:
         small = problem.replanned(coarse[0])
-        calibrated = _calibrate(small, few.pop(), deadline, watcher)
+        calibrated = budget.shrinking(partial(_calibrate, small, few.pop(), time_given, watcher))
         start = calibrated.maps if small.atlas == problem.atlas else None
         problem = problem.solving("metallic") if calibrated.has_metal else problem
         problem = problem.relit(calibrated.calibration.applied(given))
 
-    objective = problem.objective(observations)
-    del observations
-    objective.match_noise()
-    fitted = _fit(problem, objective, start, deadline, watcher) if job.settings.maps else None
-    if fitted is None:
-        objective.restart(problem.own_maps)
-    maps = _layers(problem, fitted) if fitted else {}
-    paths = 4 if deadline.passed else 16 * objective.repeats
+    watcher.latest = start
+    objective, fitted = budget.shrinking(partial(_fit, problem, observations, time_given, watcher))
+    paths = 4 if time_given.passed else 16 * objective.repeats
+    comparisons = compare(problem, thumbnails, fitted.maps if fitted else problem.own_maps, paths)
+    maps, complete = (
+        _layers(problem, objective, fitted, spool, deadline, watcher) if fitted else ({}, True)
+    )
     result = Result(
         job=given,
         solved=problem.job.settings.maps,
         maps=maps,
         errors=tuple(watcher.errors),
-        comparisons=compare(
-            problem, thumbnails, fitted.maps if fitted else problem.own_maps, paths
-        ),
-        converged=fitted.converged if fitted else not deadline.passed,
+        comparisons=comparisons,
+        converged=complete and (fitted.converged if fitted else not deadline.passed),
         misfits=tuple(objective.misfits[: len(job.shots)].tolist()),
         calibration=calibrated.calibration if calibrated else Calibration(),
     )
-    return replace(result, warnings=(*problem.plan.warnings, *caveats(result, problem, calibrated)))
+    lacking = [] if complete else ["Time ran out before all of the maps had the photos' detail."]
+    return replace(
+        result, warnings=(*problem.plan.warnings, *caveats(result, problem, calibrated), *lacking)
+    )
 
 
 def _with_shape(
@@ -90,6 +112,7 @@ def _with_shape(
     deadline: Deadline,
     tell: Callable[[Progress], None],
     show: Callable[[Layers], None] | None,
+    scratch: Path | None,
 ) -> Result:
     """Then all else, on that shape."""
     rest = tuple(name for name in job.settings.solve if name != "shape")
@@ -101,13 +124,15 @@ def _with_shape(
     quietly = partial(recover, tell=lambda progress: None)
     shaped = sculpt(job, deadline.part(share), told(0, share), quietly)
     settings = replace(job.settings, solve=rest)
-    result = recover(replace(shaped, settings=settings), deadline, told(share, 1 - share), show)
+    result = recover(
+        replace(shaped, settings=settings), deadline, told(share, 1 - share), show, scratch
+    )
     pairs = zip(job.scene.meshes, shaped.scene.meshes, strict=True)
     return replace(result, shapes={a.name: b.vertices - a.vertices for a, b in pairs if a is not b})
 
 
 def _calibrate(
-    problem: Problem, observations: Observations, deadline: Deadline, watcher: "_Watcher"
+    problem: Problem, observations: Observations, deadline: Deadline, watcher: Watcher
 ) -> Calibrated:
     def watch(objective: Objective, step: Step | None) -> None:
         watcher.advance(Progress("Calibrating", watcher.fraction + (0.2 - watcher.fraction) / 6))
@@ -120,63 +145,71 @@ def _calibrate(
 
 
 def _fit(
-    problem: Problem,
-    objective: Objective,
-    start: mi.Float | None,
-    deadline: Deadline,
-    watcher: "_Watcher",
-) -> Fit:
+    problem: Problem, observations: Observations, deadline: Deadline, watcher: Watcher
+) -> tuple[Objective, Fit | None]:
+    """From the watcher's latest maps, if it has any."""
+
     def watch(step: Step, pace: Pace) -> None:
         spent, left = time.time() - watcher.began, pace.seconds_left
         watcher.errors.append((spent, step.error))
-        watcher.advance(Progress("Refining", spent / (spent + left + 1), left, step.error))
+        watcher.latest, done = objective.maps(step.values), watcher.end * spent / (spent + left + 1)
+        watcher.advance(Progress("Refining", done, left if watcher.end == 1 else None, step.error))
         watcher.snapshot(objective, atlas, step, sharp)
-        if pace.finished:
+        if pace.finished and watcher.end == 1:
             watcher.advance(Progress("Finishing"))
 
+    objective, atlas, start = problem.objective(observations), problem.atlas, watcher.latest
+    objective.match_noise()
+    if not problem.job.settings.maps:
+        objective.restart(problem.own_maps)
+        return objective, None
     watcher.advance(Progress("First estimate" if start is None else "Refining", 0.02))
-    atlas, sharp = problem.atlas, sharpness(objective, Prior.build(problem.atlas))
+    sharp = sharpness(objective, Prior.build(atlas))
     fitted = fit(objective, atlas, start, sharp, problem.job.settings.effort, deadline, watch)
     if watcher.show is not None and fitted.last is not None:
         watcher.show(
             snapshot(objective, atlas, fitted.maps, fitted.last.gradient, fitted.confidence)
         )
-    return fitted
+    return objective, fitted
 
 
-def _layers(problem: Problem, fitted: Fit) -> Layers:
-    """Of the materials that the photos show. One tile of a material brings the others with it."""
+def _layers(
+    problem: Problem,
+    objective: Objective,
+    fitted: Fit,
+    spool: Spool | None,
+    deadline: Deadline,
+    watcher: Watcher,
+) -> tuple[Layers, bool]:
+    """At their final size, and whether there was time for all of their detail.
+
+    They are of the materials that the photos show. One tile of a material brings the others.
+    """
     atlas, written = problem.atlas, dict.fromkeys((*MAPS, *problem.job.settings.maps))
     names = {material.key: material.name for material in problem.job.scene.materials}
     shown = {names[key] for key, seen in atlas.squares(fitted.seen).items() if seen.any()}
     if not shown:
         raise InputError("No light reaches the materials in any photo. Check lights and cameras.")
-    sure: dict[str, Array] = atlas.squares(np.asarray(fitted.confidence))
-    return {
-        key: {**{name: own[name] for name in written}, "confidence": sure[key]}
-        for key, own in atlas.unpack(fitted.maps).items()
-        if names[key] in shown
-    }
+    texels, sure, complete = (
+        atlas.squares(np.array(fitted.maps)),
+        atlas.squares(fitted.confidence),
+        True,
+    )
+    found = {key: (texels[key], sure[key]) for key in atlas.sizes if names[key] in shown}
+    if spool is not None:
+        began, polisher = time.time(), Polisher(problem, objective, fitted, spool)
 
+        def tell(done: float) -> None:
+            left = min((time.time() - began) * (1 / done - 1), max(deadline.left, 0))
+            watcher.advance(Progress("Adding detail", WHOLE_SHARE + (1 - WHOLE_SHARE) * done, left))
 
-class _Watcher:
-    def __init__(
-        self, tell: Callable[[Progress], None], show: Callable[[Layers], None] | None
-    ) -> None:
-        self.tell, self.show = tell, show
-        self.began, self.fraction = time.time(), 0.0
-        self.errors: list[tuple[float, float]] = []
-        self._next_snapshot = 0.0
-
-    def advance(self, progress: Progress) -> None:
-        self.fraction = max(self.fraction, progress.fraction)
-        self.tell(replace(progress, fraction=self.fraction))
-
-    def snapshot(self, objective: Objective, atlas: Atlas, step: Step, sharp: mi.Float) -> None:
-        if self.show is None or (now := time.time()) < self._next_snapshot:
-            return
-        known, prior = step.curvature.over(step.variance), Prior.build(atlas)
-        so_far = confidence_maps(objective.unknowns, known, prior, step.values, sharp)
-        self.show(snapshot(objective, atlas, objective.maps(step.values), step.gradient, so_far))
-        cost = (time.time() - now) * (self._next_snapshot > 0)  # The first one compiles.
-        self._next_snapshot = now + max(SNAPSHOT_SECONDS, cost / SNAPSHOT_SHARE)
+        found = polisher.maps({key: spool.plan.sizes[key] for key in found}, deadline, tell)
+        complete = polisher.complete
+    layers = {}
+    for key, (own, confidence) in found.items():
+        size, maps = problem.full.sizes[key], by_map(own)
+        layers[key] = {name: interpolated(maps[name], (size, size)) for name in written}
+        layers[key]["confidence"] = (
+            resized(confidence, (size, size)) * min(2 * len(own) / size, 1) ** 2
+        )
+    return layers, complete

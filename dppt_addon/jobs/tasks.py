@@ -64,7 +64,7 @@ def solve(job: Job, context: Context) -> Answer:
     settings, deadline = job.settings, context.deadline
     limit = settings.seconds or math.inf
     deadline.at = min(deadline.at, context.began + max(limit - CLOSING_SECONDS, limit / 2))
-    result = recover(job, deadline, context.tell, context.show)
+    result = recover(job, deadline, context.tell, context.show, context.out)
     solved_mark(job_folder(context.out)).unlink(missing_ok=True)
     files = write_maps(result.maps, job.scene, context.out, ".exr")
     if settings.storage == "png":

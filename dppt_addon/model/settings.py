@@ -79,18 +79,22 @@ class Effort:
     side: int
     """The most that the automatic map size can be."""
     pixels: int
-    """Of all photos together, counting those on the materials. More are averaged down."""
+    """Of all views together, counting those on the materials. More are averaged down for the fit
+    of the whole, and their detail is added afterwards."""
     slack: float
     """How much the maps may still change when the fit stops, relative to the standard."""
     steps: int
+    density: int = 0
+    """Pixels for each texel, when adding detail."""
+    detail_steps: int = 0
 
 
 EFFORTS = {
-    "draft": Effort(0.5, 2048, 6_000_000, 4, 30),
-    "standard": Effort(1, 4096, 24_000_000, 1, 300),
-    "final": Effort(1, 4096, 48_000_000, 0.4, 1000),
+    "draft": Effort(0.5, 2048, 600_000, 4, 30, 5),
+    "standard": Effort(1, 4096, 2_000_000, 1, 300, 8, 12),
+    "final": Effort(1, 4096, 8_000_000, 0.4, 1000, 16, 50),
 }
-GLANCE = Effort(1, 512, 1_000_000, 1, 0)
+GLANCE = Effort(1, 512, 500_000, 1, 0)
 """For previews."""
 
 

@@ -100,6 +100,15 @@ def resized(pixels: Array, shape: tuple[int, ...]) -> Array:
     return pixels
 
 
+def interpolated(pixels: Array, shape: tuple[int, ...]) -> Array:
+    """To a height and width, smoothly."""
+    if pixels.shape[:2] == shape[:2]:
+        return pixels
+    source = oiio.ImageBuf(np.ascontiguousarray(pixels, np.float32))
+    region = oiio.ROI(0, shape[1], 0, shape[0], 0, 1, 0, pixels.shape[2])
+    return np.asarray(oiio.ImageBufAlgo.resize(source, "triangle", roi=region).get_pixels())
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[oiio.ImageInput]:
     hints = oiio.ImageSpec()

@@ -13,10 +13,11 @@ from ..model.analyzer import image_slopes, shot_rows
 from ..model.scene import Array
 from ..model.shots import Shot
 from ..optics.stokes import Stokes
+from .budget import budget
 from .derivatives import Gradients
 from .forward import render_rate
 from .freezer import Freezer
-from .pixels import LANES, backpropagate, render
+from .pixels import backpropagate, render
 from .sampling import Sampling
 from .stage import Stage
 from .transfer import upload_columns
@@ -56,7 +57,7 @@ class Frame:
 
     def strips(self) -> Iterator[tuple[slice, Pixels]]:
         height, width = self.shape
-        rows = max(LANES // (PASS * width), 1)
+        rows = max(budget.lanes // (PASS * width), 1)
         for top in range(0, height, rows):
             strip = range(top, min(top + rows, height))
             yield slice(strip.start, strip.stop), Pixels.grid(self.index, width, strip, self.span)

@@ -34,6 +34,8 @@ class Atlas:
     """Where each material's square of texels lies in the buffer, top row first."""
 
     sizes: dict[str, int]
+    window: tuple[float, float, float] | None = None
+    """If a square covers only part of its map: the u and v of its corner, and its magnification."""
 
     @cached_property
     def starts(self) -> dict[str, int]:
@@ -55,11 +57,12 @@ class Atlas:
     def unpack(self, buffer: mi.Float) -> dict[str, dict[str, Array]]:
         """By material, then by map."""
         return {
-            material: {
-                n: square[..., at] for n, at in CHANNELS.items() if at.start < square.shape[2]
-            }
-            for material, square in self.squares(np.array(buffer)).items()
+            material: by_map(square) for material, square in self.squares(np.array(buffer)).items()
         }
+
+
+def by_map(texels: Array) -> dict[str, Array]:
+    return {name: texels[..., at] for name, at in CHANNELS.items() if at.start < texels.shape[2]}
 
 
 @dataclass

@@ -30,6 +30,7 @@ class Materials:
     """The inputs that recovered materials take from the maps."""
     glow: Table
     """What multiplies all emission."""
+    window: Table | None = None
     least_facing: float = 0.0
     """If not 0, normals are bent to face the viewer by at least this cosine.
 
@@ -46,11 +47,14 @@ class Materials:
             if name in solved or any(getattr(m, name).pixels.any() for m in materials)
         ]
         inputs = {n: Input.build([getattr(m, n) for m in materials]) for n in (*_ALWAYS, *used)}
-        squares = [
-            {"start": atlas.starts.get(material.key, 0), "size": atlas.sizes.get(material.key, 0)}
-            for material in materials
-        ]
-        return cls(inputs, Table.of_rows(squares), tuple(solved), _glow(scene))
+        return cls(inputs, _squares(scene, atlas), tuple(solved), _glow(scene))
+
+    def placed(self, scene: Scene, atlas: Atlas) -> "Materials":
+        """In another atlas. Outside its window, a material is as the scene has it."""
+        window = atlas.window and Table.of_rows(
+            [{"corner": np.array(atlas.window[:2]), "scale": atlas.window[2]}]
+        )
+        return replace(self, squares=_squares(scene, atlas), window=window)
 
     def relit(self, scene: Scene) -> "Materials":
         return replace(self, glow=_glow(scene))
@@ -61,7 +65,13 @@ class Materials:
 
     def footprint(self, point: Point, active: mi.Bool = True) -> Footprint:
         square = self.squares.at(point.material, active)
-        return Footprint.under(point.uv, square.start, square.size, active & (square.size > 0))
+        uv, valid = point.uv, active & (square.size > 0)
+        if self.window is not None:
+            window = self.window.at(mi.UInt32(0))
+            uv = uv - window.corner
+            uv = (uv - dr.floor(uv)) * window.scale
+            valid &= dr.all(uv < 1)
+        return Footprint.under(uv, square.start, square.size, valid)
 
     def emission(self, point: Point, active: mi.Bool) -> mi.Color3f:
         radiance = self.inputs["emission"].at(point.material, point.uv, point.bake_uv, active)
@@ -124,6 +134,13 @@ def as_maps(materials: Sequence[Material], atlas: Atlas, width: int = PACKET) ->
                 found = _resampled(getattr(by_key[key], name), len(square), by_key[key].tile)
                 part[:] = found[..., : part.shape[2]]
     return upload(values)
+
+
+def _squares(scene: Scene, atlas: Atlas) -> Table:
+    keys = [material.key for material in scene.materials]
+    return Table.of_rows(
+        [{"start": atlas.starts.get(k, 0), "size": atlas.sizes.get(k, 0)} for k in keys]
+    )
 
 
 def _glow(scene: Scene) -> Table:

@@ -20,8 +20,6 @@ from .sampling import Random, Sampling, finite
 from .stage import Stage
 from .views import Pixels, Sight
 
-LANES = 2**20 if dr.backend_v(mi.Float) == dr.JitBackend.LLVM else 2**23
-"""Paths in one launch: few enough to stay near a CPU's cache, or enough to fill a GPU."""
 _GOLDEN = 0.6180339887498949
 
 

@@ -1,0 +1,209 @@
+"""One step against others' steps, and how the work grows with the job."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+import sets
+import stock
+from models import ball, material, point_lamp, pose
+
+from dppt.dppt_addon.fitting.prior import Prior
+from dppt.dppt_addon.fitting.problem import Problem
+from dppt.dppt_addon.fitting.refinement import refine
+from dppt.dppt_addon.jobs.folder import job_folder, load_job, save_job
+from dppt.dppt_addon.model.analyzer import analyzed
+from dppt.dppt_addon.model.job import Job
+from dppt.dppt_addon.model.settings import MAPS, Settings
+from dppt.dppt_addon.photos.measurements import read_photo
+from dppt.dppt_addon.tracing.derivatives import Gradients
+from dppt.dppt_addon.tracing.freezer import Freezer
+from dppt.dppt_addon.tracing.images import Frame, Imager
+from dppt.dppt_addon.tracing.maps import blank
+from dppt.dppt_addon.tracing.paths import begin, extend, first_hit
+from dppt.dppt_addon.tracing.pixels import Samples
+from dppt.dppt_addon.tracing.sampling import Sampling
+from dppt.dppt_addon.tracing.stage import Stage
+from dppt.dppt_addon.tracing.views import Pixels
+
+Row = dict[str, Any]
+PATHS, DEPTH = 32, 6
+JOBS: list[Path] = []
+"""Exported ones to use in place of the scripted scenes."""
+
+
+def jobs(full: bool, folder: Path) -> Iterator[tuple[str, Job]]:
+    yield from ((path.name, load_job(job_folder(path))) for path in JOBS)
+    for build in () if JOBS else (sets.bust, sets.living_room):
+        (own := folder / build.__name__).mkdir()
+        yield build.__name__, scripted(*build(128), own, 1024 if full else 256, 128)
+
+
+def scripted(scene: Any, shots: list[Any], folder: Path, side: int, size: int) -> Job:
+    """To be solved from grey."""
+    plain = [material(m.name, albedo=0.5) if "Target" in m.name else m for m in scene.materials]
+    names = tuple(m.name for m in plain if "Target" in m.name)
+    taken = sets.photographed(scene, shots, folder, side, 16)
+    return Job(replace(scene, materials=tuple(plain)), taken, Settings(names, MAPS, size=size))
+
+
+def seconds(run: Callable[[], object]) -> float:
+    times = []
+    for _ in range(9):
+        began = time.perf_counter()
+        run()
+        dr.sync_thread()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times[2:])
+
+
+def steps(full: bool, out: Path) -> Iterator[Row]:
+    """Seconds for the first photo's image and gradient, each at 32 paths a pixel and depth 6."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, job in jobs(full, Path(folder)):
+            job = replace(job, settings=replace(job.settings, depth=DEPTH, solve=MAPS))
+            problem = Problem.of(job, job.settings.effort)
+            frame = Frame(0, problem.views[0])
+            ours, rays = seconds(_step(problem, frame)), 2 * seconds(_bare_rays(problem, frame))
+            theirs = seconds(
+                stock.prb_gradient(job.scene, job.shots, frame.view.size, PATHS, DEPTH)
+            )
+            yield {
+                "Scene": name,
+                "Step": ours,
+                "Million paths a second": np.prod(frame.shape) * PATHS / ours / 1e6,
+                "Mitsuba's prb": theirs,
+                "Times as fast": theirs / ours,
+                "The rays alone": rays,
+            }
+
+
+def _step(problem: Problem, frame: Frame) -> Callable[[], object]:
+    imager, photo = Imager(problem.stage, problem.own_maps, 0), read_photo(problem.job.shots[0])
+    rows = frame.analyzer(problem.job.shots[0])[: problem.stage.components]
+
+    def run() -> object:
+        gradient, residual = (
+            blank(problem.atlas.count),
+            analyzed(rows, imager.stokes(frame, PATHS)) - photo.values,
+        )
+        imager.backpropagate(frame, rows[..., None] * residual, PATHS, Gradients(gradient))
+        return np.array(gradient)
+
+    return run
+
+
+def _bare_rays(problem: Problem, frame: Frame) -> Callable[[], object]:
+    """The very rays of one render, recorded, and traced again with no shading."""
+    stage, sampling, rays = problem.stage, Sampling.of(PATHS, 0), []
+    samples = Samples.of(stage, frame.pixels(), sampling)
+    _, head = begin(stage, samples.sight, samples.random)
+    while dr.any(alive := head.alive):
+        point = stage.geometry.point(head.hit)
+        vertex, head = extend(stage, problem.own_maps, head)
+        shadows = [mi.Ray3f(point.ray(beam.direction), beam.distance) for beam in vertex.beams]
+        rays.append((point.ray(vertex.incoming), alive & (vertex.weight > 0), shadows, alive))
+        head.alive &= alive
+        dr.eval(rays[-1], head)
+
+    def traced(stage: Stage, pixels: Pixels, sampling: Sampling, rays: list[Any]) -> mi.Float:
+        sight = Samples.of(stage, pixels, sampling).sight
+        total = first_hit(stage, sight)[1]
+        for number, (ray, goes_on, shadows, lit) in enumerate(rays):
+            total += stage.geometry.for_bounces.nearest(sight.view, ray, goes_on)[1]
+            for shadow in shadows:
+                total += mi.Float(
+                    stage.geometry.for_shadows.block(sight.view, shadow, lit, number == 0)
+                )
+        return total
+
+    frozen, pixels = Freezer(), frame.pixels()
+    return lambda: frozen(traced, stage, pixels, sampling, rays)
+
+
+def solve(job: Job, folder: Path, **environment: str) -> tuple[float, float]:
+    """The seconds and the peak megabytes of `dppt solve`."""
+    save_job(job, job_folder(folder))
+    began, command = time.time(), [sys.executable, "-m", "dppt", "solve", str(folder)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert not status, f"The solve in {folder} failed."
+    return time.time() - began, usage.ru_maxrss / 1024
+
+
+def first_run(full: bool, out: Path) -> Iterator[Row]:
+    """Seconds for a draft with no kernels cached, and again. Then with another seed and size."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, job in jobs(full, Path(folder)):
+            for solved in (MAPS, (*MAPS, "auto")):
+                job = replace(job, settings=replace(job.settings, quality="draft", solve=solved))
+                other = replace(
+                    job, settings=replace(job.settings, seed=1, size=job.settings.size - 8)
+                )
+                with tempfile.TemporaryDirectory() as home:
+                    times, kernels = [], []
+                    for one in (job, job, other):
+                        times.append(solve(one, Path(home, "out"), HOME=home)[0])
+                        kernels.append(len(list(Path(home, ".drjit").iterdir())))
+                yield {
+                    "Scene": name + " with auto" * ("auto" in solved),
+                    "First": times[0],
+                    "Second": times[1],
+                    "Kernels": kernels[0],
+                    "New for the other": kernels[2] - kernels[1],
+                }
+
+
+def scaling(full: bool, out: Path) -> Iterator[Row]:
+    """A draft of a small job, and with about ten times as much of each thing."""
+    for name in ("Nothing", "Photos", "Pixels", "Texels", "Triangles", "Materials", "Lights"):
+        scene, shots = sets.bust(64, 60 if name == "Photos" else 6)
+        mesh, materials = ball(rings=316 if name == "Triangles" else 100), scene.materials
+        if name == "Materials":
+            materials = tuple(replace(materials[0], name=f"Target {k}") for k in range(10))
+            mesh = replace(mesh, materials=(mesh.uvs[..., 0].mean(axis=1) * 10).astype(np.uint32))
+        if name == "Lights":
+            ring = [(4 * np.cos(k), 4 * np.sin(k), 1) for k in range(9)]
+            more = [replace(point_lamp(pose(at, up=sets.UP), 2), name=str(at)) for at in ring]
+            shots = [replace(one, lamps=(*one.lamps, *more)) for one in shots]
+        with tempfile.TemporaryDirectory() as folder:
+            sizes = 304 if name == "Pixels" else 96, 405 if name == "Texels" else 128
+            job = scripted(
+                replace(scene, meshes=(mesh,), materials=materials), shots, Path(folder), *sizes
+            )
+            job = replace(
+                job, settings=replace(job.settings, quality="draft", solve=(*MAPS, "auto"))
+            )
+            spent, peak = min(solve(job, Path(folder)) for _ in range(2))
+            error = json.loads(Path(folder, "report.json").read_bytes())["error"]
+        yield {"Ten times the": name, "Seconds": spent, "Peak MB": peak, "Misfit": error}
+
+
+def leaks(full: bool, out: Path) -> Iterator[Row]:
+    """Resident megabytes during 2,000 steps."""
+    with tempfile.TemporaryDirectory() as folder:
+        job = scripted(*sets.bust(32, 4), Path(folder), 48, 32)
+        problem = Problem.of(job, job.settings.effort)
+        (observations,), _ = problem.observe(lambda progress: None)
+    objective, row = problem.objective(observations), {}
+    objective.restart(problem.own_maps)
+    prior = Prior.build(problem.atlas).anchored(objective.unknowns, problem.own_maps)
+    for number, _step_taken in enumerate(
+        islice(refine(objective, prior, objective.unknowns.start()), 2000), 1
+    ):
+        if number in (100, 1000, 2000):
+            pages = int(Path("/proc/self/statm").read_text().split()[1])
+            row[f"Step {number}"] = pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+    yield row

@@ -1,0 +1,130 @@
+"""From coarse maps to the photos' full detail, one window at a time.
+
+The rest of the scene keeps the coarse maps meanwhile, which is all that bounced light can tell.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ..fitting.batches import Batches
+from ..fitting.blocks import Blocks, Vector
+from ..fitting.confidence import confidence_maps
+from ..fitting.deadline import Deadline
+from ..fitting.descent import MISFIT, Descent
+from ..fitting.filling import filled
+from ..fitting.fit import Fit, fit
+from ..fitting.objective import Objective
+from ..fitting.observations import Observations
+from ..fitting.prior import Prior
+from ..fitting.problem import Problem
+from ..fitting.sharpness import sharpness
+from ..fitting.unknowns import Unknowns
+from ..model.scene import Array
+from ..photos.files import resized
+from ..tracing.budget import budget
+from ..tracing.materials import Materials
+from ..tracing.transfer import download_columns
+from .spool import Spool
+from .windows import Window, windows
+
+ROUNDS = 3
+USUAL_SHARPNESS = 0.7
+"""Where pixels are about as fine as texels, as the plan makes them."""
+
+
+class Polisher:
+    def __init__(self, problem: Problem, coarse: Objective, fitted: Fit, spool: Spool) -> None:
+        self.problem, self.coarse, self.fitted, self.spool = problem, coarse, fitted, spool
+        scene = problem.job.with_maps(problem.atlas.unpack(fitted.maps)).scene
+        self._materials = Materials.build(scene, problem.atlas, problem.job.settings.maps)
+        self.complete = True
+        """False once a window has been passed over for lack of time."""
+
+    def maps(
+        self, sizes: dict[str, int], deadline: Deadline, tell: Callable[[float], None]
+    ) -> dict[str, tuple[Array, Array]]:
+        """By material: the texels, and their confidence."""
+        atlas, found = self.problem.atlas, {}
+        waiting = [window for key, size in sizes.items() for window in windows(key, size)]
+        for number, window in enumerate(waiting):
+            if window.key not in found:
+                shape = window.size, window.size
+                rough = resized(atlas.squares(self.fitted.confidence)[window.key], shape)
+                coarseness = min(2 * atlas.sizes[window.key] / window.size, 1) ** 2
+                found[window.key] = (
+                    np.empty((*shape, self._materials.width), np.float32),
+                    rough * coarseness,
+                )
+            observations = self.spool.read(window)
+            work = partial(
+                self._window, window, observations, deadline, 1 / (len(waiting) - number)
+            )
+            maps, confidence = budget.shrinking(work)
+            window.paste(np.array(maps), found[window.key][0])
+            if confidence is not None:
+                window.paste(confidence, found[window.key][1])
+            tell((number + 1) / len(waiting))
+        return found
+
+    def _window(
+        self, window: Window, observations: Observations | None, deadline: Deadline, share: float
+    ) -> tuple[mi.Float, Array | None]:
+        problem, atlas, settings = self.problem, window.atlas, self.problem.job.settings
+        start = window.read(problem.atlas, self.fitted.maps)
+        self.complete &= not deadline.passed
+        if observations is None or not self.complete or not observations.used.any():
+            return start, None
+        stage = replace(problem.stage, materials=self._materials.placed(problem.job.scene, atlas))
+        batches = Batches.of(
+            observations, problem.job.shots, stage.components, self.coarse.batches.brightness
+        )
+        objective = self.coarse.like(stage, Unknowns.of(settings.maps, start, atlas.count), batches)
+        time_given, prior = deadline.part(share), Prior.build(atlas)
+        values, curvature = _polished(objective, window)
+        maps = objective.maps(values)
+        if settings.effort.detail_steps and not time_given.passed:
+            effort = replace(settings.effort, steps=settings.effort.detail_steps)
+            refined = fit(
+                objective,
+                atlas,
+                maps,
+                sharpness(objective, prior),
+                effort,
+                time_given,
+                lambda *_: None,
+            )
+            return refined.maps, refined.confidence
+        variance = self.fitted.last.variance if self.fitted.last else MISFIT**2
+        known = curvature.over(variance / MISFIT**2)
+        return maps, confidence_maps(
+            objective.unknowns, known, prior, values, mi.Float(USUAL_SHARPNESS)
+        )
+
+
+def _polished(objective: Objective, window: Window) -> tuple[Vector, Blocks]:
+    """Gauss-Newton on direct light. A texel that no pixel fell on changes as its neighbours do."""
+    unknowns, descent = objective.unknowns, Descent(objective, Deadline(), paths=2)
+    start = values = unknowns.start()
+    for _ in range(ROUNDS):
+        found = descent.measure(unknowns, values, interpolating=True)
+        values = objective.frozen(_step, unknowns, start, values, found.gradient, found.curvature)
+    changes = [new - old for new, old in zip(values, start, strict=True)]
+    changes = filled(
+        window.atlas, changes, download_columns([found.curvature.seen()]).astype(np.float32)
+    )
+    return unknowns.clipped([a + b for a, b in zip(start, changes, strict=True)]), found.curvature
+
+
+def _step(
+    unknowns: Unknowns, start: Vector, values: Vector, gradient: Vector, curvature: Blocks
+) -> Vector:
+    firmness = [mi.Float(kind.detail**-2) for kind in unknowns.kinds]
+    slope = [g + f * (v - s) for g, f, v, s in zip(gradient, firmness, values, start, strict=True)]
+    step = curvature.plus_diagonal(firmness).factored(firmness).solve(slope)
+    terms = zip(values, step, unknowns.kinds, strict=True)
+    return unknowns.clipped([v - dr.clip(x, -2 * k.stride, 2 * k.stride) for v, x, k in terms])
