@@ -38,7 +38,7 @@ def agreement(full: bool, out: Path) -> Iterator[dict[str, Any]]:
             maps, times = [], []
             for device, seed in (("cpu", 0), ("cpu", 1), ("gpu", 0)):
                 settings = replace(job.settings, device=device, seed=seed, quality="draft")
-                times.append(speed.solve(replace(job, settings=settings), folder / "out")[0])
+                times.append(speed.solve(replace(job, settings=settings), folder / "out").seconds)
                 maps.append(read_image(min(folder.glob("out/*_albedo*.exr")))[0].astype(np.float32))
             seeds, devices = (np.square(one - maps[0]).mean() ** 0.5 for one in maps[1:])
             yield {

@@ -1,11 +1,10 @@
 """The paper's experiments on gradients: their errors, and their cost on long paths."""
 
 import json
-import resource
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +16,7 @@ import mitsuba as mi
 import numpy as np
 import sets
 import stock
+from metering import metered
 
 from dppt.dppt_addon.model.analyzer import image_slopes, shot_rows
 from dppt.dppt_addon.model.scene import Array
@@ -34,7 +34,7 @@ from dppt.dppt_addon.tracing.transfer import upload
 from dppt.dppt_addon.tracing.views import Pixels, group
 
 Row = dict[str, Any]
-SIZE, DEPTHS, PATIENCE = 32, (4, 8, 32, 64, 128), 100
+SIZE, DEPTHS, PATIENCE = 32, (4, 8, 32, 64, 128), 60
 NOISES = (1e-4, 1e-2, 1.0)
 """P-PRB is given the best of these."""
 REPLAYS = {
@@ -140,25 +140,16 @@ def long_paths(full: bool, out: Path) -> Iterator[Row]:
     for method in (*REPLAYS, *BASELINES, "Mitsuba's prb"):
         row: Row = {"Method": method}
         for label, depth in [*((str(d), d) for d in DEPTHS), ("32, with roulette", 32)]:
-            arguments = json.dumps([method, depth, full, label != str(depth)])
-            command = [
-                sys.executable,
-                str(Path(__file__).with_name("bench.py")),
-                "--one",
-                arguments,
-            ]
-            try:
-                if "over" not in str(row.values()):
-                    done = subprocess.run(
-                        command,
-                        capture_output=True,
-                        text=True,
-                        timeout=PATIENCE * (1 + 9 * full),
-                        check=True,
-                    )
-                    row[label] = done.stdout.splitlines()[-1]
-            except (subprocess.TimeoutExpired, subprocess.CalledProcessError):
-                row[label] = "over the limits"
+            roulette_off = label == str(depth)
+            arguments = json.dumps([method, depth, full, not roulette_off])
+            command = Path(__file__).with_name("bench.py"), "--one", arguments
+            row[label] = (
+                "not run" if roulette_off and "over the limit" in row.values() else "over the limit"
+            )
+            with suppress(subprocess.CalledProcessError):
+                if row[label] != "not run":
+                    done = metered(command, PATIENCE * (1 + 9 * full))
+                    row[label] = f"{done.lines[-1]} s, {done.megabytes:.0f} MB"
         yield row
 
 
@@ -182,4 +173,4 @@ def one_long_path(method: str, depth: int, full: bool, roulette: bool) -> str:
         began = time.perf_counter()
         run()
         times.append(time.perf_counter() - began)
-    return f"{min(times):.3g} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB"
+    return f"{min(times):.3g}"

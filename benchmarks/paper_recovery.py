@@ -90,17 +90,17 @@ def maps(full: bool, out: Path) -> Iterator[Row]:
     """Root mean square error of the solved maps, with and without filters, in the same time."""
     size, side, seconds = (1024, 1024, 600) if full else (64, 128, 25)
     pictures = []
-    for build, names, paths in (
-        (sets.veach_plates, ("albedo", "roughness"), 512),
-        (sets.living_room, ("albedo",), 1024),
-        (sets.bust, ("albedo", "normal"), 64),
+    for build, names, paths, zoom in (
+        (sets.veach_plates, ("albedo", "roughness"), 256, 3),
+        (sets.living_room, ("albedo",), 1024, 1),
+        (sets.bust, ("albedo", "normal"), 64, 1),
     ):
         (scene, shots), errors = build(size), []
         truth = {name: getattr(scene.materials[0], name).pixels for name in names}
         found = []
         for own in (unpolarized(shots), shots):
             with tempfile.TemporaryDirectory() as folder:
-                taken = sets.photographed(scene, own, Path(folder), side, paths)
+                taken = sets.photographed(scene, own, Path(folder), side * zoom, paths)
                 found.append(
                     solved(scene, taken, seconds, solve=names, size=size, quality="final").maps[
                         "Target"

@@ -1,10 +1,7 @@
 """A job of real size: many large JPEGs of a ball of a million triangles, and 4096² maps."""
 
 import json
-import os
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import sets
+from metering import metered
 from models import ball, material
 
 from dppt.dppt_addon.jobs.folder import job_folder, save_job
@@ -64,9 +62,9 @@ def real_job(full: bool, out: Path) -> Iterator[dict[str, Any]]:
     folder.mkdir(exist_ok=True)
     make(folder)
     for count in (PHOTOS, PHOTOS // 4):
-        began, own = time.time(), folder / str(count)
-        process = subprocess.Popen([sys.executable, "-m", "dppt", "solve", own], stdout=sys.stderr)
-        peak, seconds = os.wait4(process.pid, 0)[2].ru_maxrss / 2**20, time.time() - began
+        own = folder / str(count)
+        done = metered(("-m", "dppt", "solve", own))
+        print("\n".join(done.lines), file=sys.stderr)
         true, found = truth()["albedo"], read_image(own / "Target_albedo.exr")[0].astype(np.float32)
         blurred = {
             side: interpolated(interpolated(true, (side, side)), true.shape)
@@ -77,8 +75,8 @@ def real_job(full: bool, out: Path) -> Iterator[dict[str, Any]]:
         }
         yield {
             "Photos": len(json.loads((own / "report.json").read_bytes())["shots"]),
-            "Seconds": seconds,
-            "Peak GB": peak,
+            "Seconds": done.seconds,
+            "Peak GB": done.megabytes / 1024,
             "Albedo error": error[0],
             "That of the truth at 2048²": error[2048],
             "At 1024²": error[1024],

@@ -3,8 +3,6 @@
 import json
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -18,6 +16,7 @@ import mitsuba as mi
 import numpy as np
 import sets
 import stock
+from metering import Metered, metered
 from models import ball, material, point_lamp, pose
 
 from dppt.dppt_addon.fitting.prior import Prior
@@ -106,7 +105,7 @@ def _step(problem: Problem, frame: Frame) -> Callable[[], object]:
 
 
 def _bare_rays(problem: Problem, frame: Frame) -> Callable[[], object]:
-    """The very rays of one render, recorded, and traced again with no shading."""
+    """The rays of one render, recorded and traced again with no shading. Blocked ones are lost."""
     stage, sampling, rays = problem.stage, Sampling.of(PATHS, 0), []
     samples = Samples.of(stage, frame.pixels(), sampling)
     _, head = begin(stage, samples.sight, samples.random)
@@ -114,33 +113,35 @@ def _bare_rays(problem: Problem, frame: Frame) -> Callable[[], object]:
         point = stage.geometry.point(head.hit)
         vertex, head = extend(stage, problem.own_maps, head)
         shadows = [mi.Ray3f(point.ray(beam.direction), beam.distance) for beam in vertex.beams]
-        rays.append((point.ray(vertex.incoming), alive & (vertex.weight > 0), shadows, alive))
+        rays.append((False, point.ray(vertex.incoming), alive & (vertex.weight > 0)))
+        rays += [
+            (True, ray, alive & (dr.sum(b.light[0]) != 0))
+            for ray, b in zip(shadows, vertex.beams, strict=True)
+        ]
         head.alive &= alive
-        dr.eval(rays[-1], head)
+        dr.eval(rays, head)
+    chosen = [(is_shadow, ray, dr.compress(on)) for is_shadow, ray, on in rays if dr.any(on)]
+    kept = [(is_shadow, dr.gather(mi.Ray3f, ray, index)) for is_shadow, ray, index in chosen]
+    dr.make_opaque([ray for _, ray in kept])
 
-    def traced(stage: Stage, pixels: Pixels, sampling: Sampling, rays: list[Any]) -> mi.Float:
-        sight = Samples.of(stage, pixels, sampling).sight
-        total = first_hit(stage, sight)[1]
-        for number, (ray, goes_on, shadows, lit) in enumerate(rays):
-            total += stage.geometry.for_bounces.nearest(sight.view, ray, goes_on)[1]
-            for shadow in shadows:
-                total += mi.Float(
-                    stage.geometry.for_shadows.block(sight.view, shadow, lit, number == 0)
+    def traced(stage: Stage, pixels: Pixels, sampling: Sampling, rays: list[Any]) -> list[mi.Float]:
+        found, view = [first_hit(stage, Samples.of(stage, pixels, sampling).sight)[1]], mi.UInt32(0)
+        for number, (is_shadow, ray) in enumerate(rays):
+            if is_shadow:
+                found.append(
+                    stage.geometry.for_shadows.block(view, ray, mi.Bool(True), number == 1)
                 )
-        return total
+            else:
+                found.append(stage.geometry.for_bounces.nearest(view, ray, mi.Bool(True))[1])
+        return found
 
     frozen, pixels = Freezer(), frame.pixels()
-    return lambda: frozen(traced, stage, pixels, sampling, rays)
+    return lambda: frozen(traced, stage, pixels, sampling, kept)
 
 
-def solve(job: Job, folder: Path, **environment: str) -> tuple[float, float]:
-    """The seconds and the peak megabytes of `dppt solve`."""
+def solve(job: Job, folder: Path, **environment: str) -> Metered:
     save_job(job, job_folder(folder))
-    began, command = time.time(), [sys.executable, "-m", "dppt", "solve", str(folder)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert not status, f"The solve in {folder} failed."
-    return time.time() - began, usage.ru_maxrss / 1024
+    return metered(("-m", "dppt", "solve", folder), 1e5, **environment)
 
 
 def first_run(full: bool, out: Path) -> Iterator[Row]:
@@ -155,7 +156,7 @@ def first_run(full: bool, out: Path) -> Iterator[Row]:
                 with tempfile.TemporaryDirectory() as home:
                     times, kernels = [], []
                     for one in (job, job, other):
-                        times.append(solve(one, Path(home, "out"), HOME=home)[0])
+                        times.append(solve(one, Path(home, "out"), HOME=home).seconds)
                         kernels.append(len(list(Path(home, ".drjit").iterdir())))
                 yield {
                     "Scene": name + " with auto" * ("auto" in solved),
@@ -186,9 +187,14 @@ def scaling(full: bool, out: Path) -> Iterator[Row]:
             job = replace(
                 job, settings=replace(job.settings, quality="draft", solve=(*MAPS, "auto"))
             )
-            spent, peak = min(solve(job, Path(folder)) for _ in range(2))
+            best = min(solve(job, Path(folder)) for _ in range(2))
             error = json.loads(Path(folder, "report.json").read_bytes())["error"]
-        yield {"Ten times the": name, "Seconds": spent, "Peak MB": peak, "Misfit": error}
+        yield {
+            "Ten times the": name,
+            "Seconds": best.seconds,
+            "Peak MB": best.megabytes,
+            "Misfit": error,
+        }
 
 
 def leaks(full: bool, out: Path) -> Iterator[Row]:

@@ -45,15 +45,17 @@ def prb_gradient(
     loaded, seeds = mi.load_dict(parts, optimize=False), count()
     parameters = mi.traverse(loaded)
     target = [material.name for material in scene.materials].index("Target")
-    albedo = mi.traverse(bsdfs[target])["base_color.data"]
+    albedo = parameters[key := f"bsdf{target}.base_color.data"]
+    dr.enable_grad(albedo)
+    parameters.update({key: albedo})
 
     def run() -> object:
-        dr.enable_grad(albedo)
         image = dr.ones(mi.TensorXf, (size[1], size[0], 3))
         if with_image:
-            image = mi.render(loaded, spp=paths, seed=next(seeds))
+            with dr.suspend_grad():
+                image = mi.render(loaded, spp=paths, seed=next(seeds))
         loaded.integrator().render_backward(loaded, parameters, image, seed=next(seeds), spp=paths)
-        return np.array(dr.grad(albedo))
+        return np.array(dr.grad(parameters[key]))
 
     return run
 

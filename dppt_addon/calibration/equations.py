@@ -68,6 +68,8 @@ class Sampler:
             observations,
             np.concatenate(list(found))[: len(observations)],
         )
+        others = np.flatnonzero(self.cells == 0)  # They show materials that are known.
+        self.cells[others] = self.cells.max() + 1 + others // 16
         self.random = np.random.default_rng(problem.job.settings.seed)
 
     def take(self) -> tuple[Observations, Array]:
@@ -94,7 +96,7 @@ def equations(
     trust = 1 - (1 - METAL_TRUST) * slopes.metallic
     place = {key: index for index, key in enumerate(keys)}
     unwanted, last = len(keys), len(keys) + 1
-    sums = _Sums(cells, len(by_texel), last + 1)
+    sums, noise = _Sums(cells, len(by_texel), last + 1), 0.0
 
     def places(own: Sequence[Key | None], index: Array) -> Array:
         return np.array([place.get(key, unwanted) if key else unwanted for key in own])[index]
@@ -110,16 +112,19 @@ def equations(
             color = np.einsum("kn,kcn->cn", rows[: len(stokes)], stokes)
             return np.asarray(np.where(grey, LUMINANCE @ color, color) * root)
 
-        shared = [(seen(one.stokes), places(one.keys, observed.view)) for one in by_light]
+        shared = [(seen(slope.stokes), places(slope.keys, observed.view)) for slope in by_light]
         for own, changed in _image_side(problem, observed, slot, rows):
             shared.append((seen(slopes.light, changed), places(own, observed.shot[:, slot])))
+        noise += (
+            float(np.square((_residual(reading, one) - _residual(reading, other)) * root).sum()) / 4
+        )
         shared.append((_residual(reading, light) * root, np.full(len(cells), last)))
-        sums.add([seen(one.stokes) for one in by_texel], shared)
+        sums.add([seen(slope.stokes) for slope in by_texel], shared)
 
     reduced = sums.reduced()
     freedom = max(count - len(by_texel) * (cells.max() + 1), count / 4)
     variance = reduced[last, last] / freedom + LEAST_ERROR**2
-    variance *= max(count / INDEPENDENT, 1) * max(variance / NOISY**2, 1)
+    variance *= max(count / INDEPENDENT, 1) * max((variance - noise / count) / NOISY**2, 1)
     return Equations(reduced[:unwanted, :unwanted] / variance, reduced[:unwanted, last] / variance)
 
 
@@ -198,4 +203,5 @@ class _Sums:
 
 
 def _cells(stage: Stage, pixels: Pixels, sampling: Sampling) -> mi.UInt32:
-    return Samples.of(stage, pixels.centres(), sampling).footprint(stage).nearest()
+    footprint = Samples.of(stage, pixels.centres(), sampling).footprint(stage)
+    return dr.select(footprint.valid, 1 + footprint.nearest(), 0)

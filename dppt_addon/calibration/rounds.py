@@ -54,7 +54,10 @@ class Calibrated:
 def coarse_plan(problem: Problem) -> Plan:
     pixels = max(PIXELS, PIXELS_PER_VIEW * len(problem.views))
     under_patches = patches.materials_under(problem.job.scene)
-    return coarser(problem.plan, problem.job, problem.views, pixels, under_patches)
+    plan = coarser(problem.plan, problem.job, problem.views, pixels, under_patches)
+    # Other materials may be mere stand-ins, so they bear witness only on request.
+    asked = {"light", "polarizer"} & set(problem.job.settings.solve)
+    return replace(plan, all_shown=plan.all_shown and not asked)
 
 
 def calibrate(

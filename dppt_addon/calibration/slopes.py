@@ -42,14 +42,14 @@ class Slopes:
         self, problem: Problem, objective: Objective, maps: mi.Float, pixels: Pixels
     ) -> None:
         self.problem, self.objective, self.maps, self.pixels = problem, objective, maps, pixels
-        self.sampling = objective.sampling(PATHS)
+        self.sampling = objective.sampling(PATHS * min(objective.repeats, 4))
         self.light = self._render({})
         arguments = problem.stage, objective.unknowns, maps, pixels, self.sampling
-        metallic, direct, *others = objective.frozen(_by_texel, *arguments)
-        self.metallic, found = np.array(metallic[0].x), list(map(np.array, others))
+        kind, direct, *others = objective.frozen(_by_texel, *arguments)
+        self.metallic, found = np.array(kind[0].x), list(map(np.array, others))
         if "albedo" in objective.unknowns.maps:
             found[:1] = _by_channel(found[0] + self.light - np.array(direct))
-        self.by_texel = [Slope(one) for one in found]
+        self.by_texel = [Slope(one * np.array(kind[0].y)) for one in found]
         """By the albedo's logarithm, so that it can undo a change of the light exactly."""
 
     def by_light(self, keys: Sequence[Key]) -> Iterator[Slope]:
@@ -127,13 +127,19 @@ def _in_colour(stokes: Array, quantity: Quantity, owners: Sequence[str | None]) 
 def _by_texel(
     stage: Stage, unknowns: Unknowns, maps: mi.Float, pixels: Pixels, sampling: Sampling
 ) -> list[Stokes]:
-    """Metallic, the direct light, then its derivatives. The albedo's three are in one."""
+    """Whether each is metal and recovered, the direct light, then that light's derivatives.
+
+    The albedo's three are in one.
+    """
     direct = DirectLight(stage, maps, Samples.of(stage, pixels, sampling))
     stored = list(direct.footprint.read(maps, unknowns.width))
     values = unknowns.from_texel(stored)
     texel = unknowns.to_texel(values, stored)
     surface = direct.surface(texel)
-    metallic = [mi.Color3f(0 if surface.metallic is None else surface.metallic) + 0 * texel[0]]
+    recovered = dr.select(direct.footprint.valid, 1.0, 0.0)
+    kind = [
+        mi.Color3f(0 if surface.metallic is None else surface.metallic, recovered, 0) * recovered
+    ]
     here, changed = direct.light(surface), []
     for name, part in unknowns.parts.items():
         if name == "albedo":
@@ -148,8 +154,6 @@ def _by_texel(
         scale(add(direct.light(direct.surface(other)), scale(here, -1)), 1 / step)
         for other, step in changed
     ]
-    found = [
-        [dr.select(dr.isfinite(c), c, 0) for c in light] for light in (metallic, here, *slopes)
-    ]
+    found = [[dr.select(dr.isfinite(c), c, 0) for c in light] for light in (kind, here, *slopes)]
     dr.eval(found)
     return [pixel_means(light, sampling) for light in found]

@@ -103,7 +103,8 @@ def _filters(job: Job) -> Iterator[Suspect]:
     sheets = sorted({s.name for s in job.scene.sheets if s.filter.kind in ("LINEAR", "RETARDER")})
     for name in sheets if asked or len(sheets) <= MOST_UNASKED else ():
         yield Suspect(f"sheet {name}", [_all("sheet", [name])], spread, degree)
-    if any(shot.camera.filter.kind not in ("NONE", "RETARDER") for shot in job.shots):
+    real = "auto" in job.settings.solve
+    if real and any(shot.camera.filter.kind not in ("NONE", "RETARDER") for shot in job.shots):
         yield Suspect("leak", [_all("leak", [""])], 0.03, 0.002, positive=True)
     if asked:
         names = dict.fromkeys(job.shots[index].camera.name for index in analyzed)
@@ -111,7 +112,7 @@ def _filters(job: Job) -> Iterator[Suspect]:
         yield Suspect(
             "each camera", _centred([_all("analyzer", own) for own in cameras]), spread, 0
         )
-    each = _centred([_all("analyzer", [index]) for index in analyzed])
+    each = _centred([_all("analyzer", [index]) for index in analyzed if real])
     yield Suspect("each analyzer", each, 3 * degree, degree, subtle=True)
 
 

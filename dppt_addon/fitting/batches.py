@@ -101,7 +101,7 @@ class Batches:
 def _even(total: int, most: int) -> int:
     """The size of equal batches, rounded up so that like totals share their recordings."""
     size = math.ceil(total / math.ceil(total / most))
-    step = 2 ** max(size.bit_length() - 5, 1)
+    step = 1 << max(size.bit_length() - 5, 1)
     return -(-size // step) * step
 
 

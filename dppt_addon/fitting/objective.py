@@ -19,9 +19,9 @@ import mitsuba as mi
 import numpy as np
 
 from ..optics.stokes import Stokes, add, scale, unpolarized
-from ..tracing.derivatives import Gradients, Sensitivity
+from ..tracing.derivatives import Sensitivity
 from ..tracing.freezer import Freezer
-from ..tracing.pixels import backpropagate, render
+from ..tracing.pixels import backpropagate_and_render, render, sensitivities
 from ..tracing.sampling import Random, Sampling
 from ..tracing.stage import Stage
 from ..tracing.transfer import upload
@@ -93,7 +93,15 @@ class Objective:
             light = self.render(maps, batch)
             adjoint = self.frozen(_adjoint, self.loss, batch, remembered, light)
             other = _mean(
-                self._backpropagate(maps, batch, GRADIENT_PATHS, adjoint, gradient)[0]
+                self.frozen(
+                    backpropagate_and_render,
+                    self.stage,
+                    maps,
+                    batch.pixels,
+                    self.sampling(GRADIENT_PATHS),
+                    adjoint,
+                    gradient,
+                )
                 for _ in range(self.repeats)
             )
             review = self.frozen(_review, self.loss, batch, remembered, light, other, sizes)
@@ -123,14 +131,13 @@ class Objective:
         is harmless in a step but would overstate confidence; `denoised` takes most of it out.
         """
         size, texels = len(self.unknowns.kinds), self.unknowns.texels
-        sums, unused = (
-            dr.zeros(mi.Float, len(texels) * padded(triangle(size))),
-            self.unknowns.blank(),
-        )
+        sums = dr.zeros(mi.Float, len(texels) * padded(triangle(size)))
         paths = min(max(self.repeats, 4 if denoised else 1), RESIDUAL_PATHS)
         for batch, remembered in self._pairs():
             probe = self.frozen(_probe, self.loss, batch, remembered, self.sampling(1).seed)
-            _, first = self._backpropagate(maps, batch, paths, probe, unused)
+            first = self.frozen(
+                sensitivities, self.stage, maps, batch.pixels, self.sampling(paths), probe
+            )
             self.frozen(_add_products, self.unknowns, first, paths, denoised, sums)
         return Blocks.from_entries(columns(sums, triangle(size), texels), size)
 
@@ -153,14 +160,6 @@ class Objective:
 
     def _pairs(self) -> Iterator[tuple[Batch, Stokes]]:
         return zip(self.batches.each, self.remembered, strict=True)
-
-    def _backpropagate(
-        self, maps: mi.Float, batch: Batch, paths: int, adjoint: Stokes, gradient: mi.Float
-    ) -> tuple[Stokes, Sensitivity]:
-        sampling = self.sampling(paths)
-        return self.frozen(
-            backpropagate, self.stage, maps, batch.pixels, sampling, adjoint, Gradients(gradient)
-        )
 
     def _blank_sizes(self) -> mi.Float:
         return dr.zeros(mi.Float, 4 * (self.batches.shots + 1))

@@ -133,7 +133,7 @@ def picked(
 
     def each(values: list[Any], kind: type) -> Array:
         columns = [one[y, x] if np.ndim(one) == 2 else np.full(len(x), one) for one in values]
-        return np.stack(columns, 1).astype(kind)
+        return np.asarray(np.stack(columns, 1), kind)
 
     return Observations(
         view=np.full(len(corner), index, np.uint32),

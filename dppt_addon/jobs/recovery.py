@@ -73,7 +73,7 @@ def _recover(job: Job, deadline: Deadline, watcher: Watcher, folder: Path) -> Re
     has_detail = any(size > problem.plan.sizes[key] for key, size in finest.sizes.items())
     spool = Spool(problem, finest, folder) if has_detail and job.settings.maps else None
     (observations, *few), thumbnails = problem.observe(
-        watcher.advance, *coarse, keep=spool and spool.add
+        watcher.advance, *coarse, keep=spool.add if spool else None
     )
     watcher.end = WHOLE_SHARE if spool else 1
     time_given, given, calibrated, start = deadline.part(watcher.end), problem.job, None, None

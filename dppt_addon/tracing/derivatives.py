@@ -26,6 +26,8 @@ class Gradients:
     """Four floats for each pixel of the world's image. Its direct view is left out."""
     corners: mi.Float | None = None
     """See `shape_derivative`."""
+    by_texel: bool = False
+    """Find the `Sensitivity` even with no buffer for the maps."""
 
 
 @dataclass
@@ -60,7 +62,7 @@ class Derivatives:
             self._add_by_sky(vertex, prefix, gradients.sky)
         if gradients.corners is not None:
             add_by_corners(stage, self.maps, self.sight, vertex, prefix, suffix, gradients.corners)
-        if gradients.maps is None:
+        if gradients.maps is None and not gradients.by_texel:
             return self.nothing()
         point = stage.geometry.point(vertex.hit)
         footprint = stage.materials.footprint(point)
@@ -69,7 +71,8 @@ class Derivatives:
         dr.enable_grad(attached)
         dr.backward(dr.sum(measure(prefix, shaded(stage, vertex, point, attached, suffix))))
         derivative = finite(dr.grad(attached))
-        footprint.add(gradients.maps, derivative)
+        if gradients.maps is not None:
+            footprint.add(gradients.maps, derivative)
         return Sensitivity(footprint, texel, derivative)
 
     def _add_by_sky(self, vertex: Vertex, prefix: Stokes, gradient: mi.Float) -> None:

@@ -80,7 +80,9 @@ class Footprint:
     ) -> "Footprint":
         extent = mi.Vector2f(mi.Float(size))
         corner, (x, y) = cell(uv, extent)
-        (left, top), (right, bottom) = (mi.Vector2u(repeat(corner + k, extent)) for k in (0, 1))
+        (left, top), (right, bottom) = (
+            dr.minimum(mi.Vector2u(repeat(corner + k, extent)), size - 1) for k in (0, 1)
+        )  # Even for NaN.
         rows, columns = mi.Vector4u(top, top, bottom, bottom), mi.Vector4u(left, right, left, right)
         weights = mi.Vector4f((1 - x) * (1 - y), x * (1 - y), (1 - x) * y, x * y)
         return cls(start + rows * size + columns, weights, valid)

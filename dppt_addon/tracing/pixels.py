@@ -93,12 +93,45 @@ def backpropagate(
     sampling: Sampling,
     adjoint: Stokes,
     gradients: Gradients,
-) -> tuple[Stokes, Sensitivity]:
+) -> None:
     """Add the derivative of the sum of `adjoint` times the pixels to the `gradients`.
 
     The adjoint must not come from the same random numbers, or their noise would correlate and
-    bias the gradient. Returns the pixels as these paths see them, and each path's first term.
+    bias the gradient.
     """
+    _backpropagate(stage, maps, pixels, sampling, adjoint, gradients)
+    dr.eval(gradients)
+
+
+def backpropagate_and_render(
+    stage: Stage,
+    maps: mi.Float,
+    pixels: Pixels,
+    sampling: Sampling,
+    adjoint: Stokes,
+    gradient: mi.Float,
+) -> Stokes:
+    """Also the pixels, as these paths see them."""
+    light, _ = _backpropagate(stage, maps, pixels, sampling, adjoint, Gradients(gradient))
+    dr.eval(light, gradient)
+    return pixel_means(light, sampling)
+
+
+def sensitivities(
+    stage: Stage, maps: mi.Float, pixels: Pixels, sampling: Sampling, adjoint: Stokes
+) -> Sensitivity:
+    """Each path's first term, with nothing added to a gradient."""
+    return _backpropagate(stage, maps, pixels, sampling, adjoint, Gradients(by_texel=True))[1]
+
+
+def _backpropagate(
+    stage: Stage,
+    maps: mi.Float | None,
+    pixels: Pixels,
+    sampling: Sampling,
+    adjoint: Stokes,
+    gradients: Gradients,
+) -> tuple[Stokes, Sensitivity]:
     samples = Samples.of(stage, pixels, sampling)
     first, head = begin(stage, samples.sight, samples.random)
     row, derivatives = (
@@ -123,9 +156,7 @@ def backpropagate(
     if gradients.angle is not None:
         rate = first_rates(stage, samples.sight).carry(leaving)
         add_by_angle(scale(row, share), rate, gradients.angle)
-    light = samples.recorded(first.carry(leaving))
-    dr.eval(light, sensitivity, gradients)
-    return pixel_means(light, sampling), sensitivity
+    return samples.recorded(first.carry(leaving)), sensitivity
 
 
 def pixel_means(light: Stokes, sampling: Sampling) -> Stokes:

@@ -98,7 +98,7 @@ class Obstacles:
         for scene, local in self._rays(view, ray):
             own = scene.ray_intersect_preliminary(local, coherent=coherent, active=active)
             lands = active & own.is_valid()
-            hit = Hit(view, dr.select(lands, own.prim_index, 0), own.prim_uv)
+            hit = Hit(view, dr.select(lands, own.prim_index, 0), dr.select(lands, own.prim_uv, 0))
             found.append((hit, dr.select(lands, own.t, dr.inf)))
         best = found[0]
         for other in found[1:]:

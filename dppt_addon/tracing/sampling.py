@@ -32,8 +32,7 @@ class Random:
     @classmethod
     def seeded(cls, seed: mi.UInt32, stream: mi.UInt32) -> "Random":
         state, sequence = mi.sample_tea_32(seed, stream)
-        generator = mi.PCG32(1, mi.UInt64(state), mi.UInt64(sequence))
-        return cls(generator.state, generator.inc)
+        return cls((mi.UInt64(state) << 32) | mi.UInt64(sequence), (mi.UInt64(sequence) << 1) | 1)
 
     def one(self) -> mi.Float:
         generator = mi.PCG32()
