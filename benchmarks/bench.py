@@ -22,7 +22,7 @@ SPEED = dict.fromkeys(("steps", "first_run", "scaling", "leaks"), "speed") | {
     "real_job": "real_job"
 }
 GPU = {"physics": "gpu", "agreement": "gpu", "long_paths": "paper_gradients", **SPEED}
-GROUPS = {"paper": PAPER, "speed": SPEED, "gpu": GPU}
+GROUPS = {"paper": PAPER, "speed": SPEED | {"features": "features"}, "gpu": GPU}
 
 
 def main() -> None:
