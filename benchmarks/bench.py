@@ -21,7 +21,7 @@ PAPER = {
 SPEED = dict.fromkeys(("steps", "first_run", "scaling", "leaks"), "speed") | {
     "real_job": "real_job"
 }
-GPU = {"physics": "gpu", "agreement": "gpu", "long_paths": "paper_gradients", **SPEED}
+GPU = {"physics": "on_gpu", "agreement": "on_gpu", "long_paths": "paper_gradients", **SPEED}
 GROUPS = {"paper": PAPER, "speed": SPEED | {"features": "features"}, "gpu": GPU}
 
 

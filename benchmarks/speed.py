@@ -120,7 +120,7 @@ def _bare_rays(problem: Problem, frame: Frame) -> Callable[[], object]:
         ]
         head.alive &= alive
         dr.eval(rays, head)
-    chosen = [(is_shadow, ray, dr.compress(on)) for is_shadow, ray, on in rays if dr.any(on)]
+    chosen: list[Any] = [(kind, ray, dr.compress(on)) for kind, ray, on in rays if dr.any(on)]
     kept = [(is_shadow, dr.gather(mi.Ray3f, ray, index)) for is_shadow, ray, index in chosen]
     dr.make_opaque([ray for _, ray in kept])
 

@@ -5,6 +5,7 @@ FOLDER gets result.blend, timings.json and, if Xvfb keeps its screen there, scre
 """
 
 import json
+import math
 import os
 import shutil
 import sys
@@ -173,6 +174,18 @@ def analyzer(display):
         yield from screenshot(mode.lower())
 
 
+def glare(display):
+    display.view = "DERIVATIVE"
+    yield from until(lambda: session.current.view and not session.running("view"))
+    yield from screenshot("derivative")
+    display.view = "NONE"
+    bpy.ops.dppt.set_filter(name=bpy.context.scene.camera.name, choice="45")
+    with inside():
+        bpy.ops.dppt.remove_glare()
+    yield from until(lambda: session.current.glare)
+    assert abs(math.cos(bpy.context.scene.camera.dppt.angle)) < 0.05
+
+
 def everything():
     yield 1
     window.event_simulate("ESC", "PRESS")
@@ -182,6 +195,7 @@ def everything():
     yield from previews(display)
     yield from run()
     yield from analyzer(display)
+    yield from glare(display)
     (FOLDER / "timings.json").write_text(json.dumps(timings))
 
 

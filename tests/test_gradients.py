@@ -155,7 +155,7 @@ def test_metallic_and_specular_agree_with_finite_differences(name):
     gradient = case.replayed(Sampling.of(4096, 1))
     offset = np.zeros_like(gradient)
     offset[:, CHANNELS[name]] = 0.05
-    ahead, behind = (case.loss(sign * offset, Sampling.of(4096, 2)) for sign in (1, -1))
+    ahead, behind = (case.loss(sign * offset, Sampling.of(65536, 2)) for sign in (1, -1))
     assert (gradient * offset).sum() == pytest.approx((ahead - behind) / 2, rel=0.03)
 
 
@@ -256,7 +256,7 @@ def test_light_turns_through_85_polarizers():
 
 
 def test_of_the_baselines_only_the_inverting_one_is_biased():
-    case, sampling = Case(closed_box, depth=6), Sampling.of(512, 1)
+    case, sampling = Case(closed_box, depth=6), Sampling.of(2048, 1)
     ours = case.replayed(sampling)
     branching, inverting = (
         distance(case.replayed(sampling, method), ours)

@@ -11,7 +11,7 @@ from dppt.dppt_addon.tracing.views import group
 
 
 def test_strips_and_passes_of_uneven_size_give_the_same_image(monkeypatch):
-    monkeypatch.setattr(images, "LANES", images.PASS * 16 * 5)
+    monkeypatch.setattr(images.budget, "lanes", images.PASS * 16 * 5)
     ramp = np.linspace(0, 1, 64).reshape(64, 1, 1) * np.ones((1, 2, 3))
     scene = Scene((square(),), (material(emission=ramp),))
     one = shot(camera(pose((0, 0, 1)), 1, orthographic=True))

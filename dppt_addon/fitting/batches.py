@@ -95,7 +95,7 @@ class Batches:
             part = observations[wanted.clip(max=total - 1)]
             part.used[wanted >= total] = False
             each.append(_batch(part, shots, components, brightness, *features))
-        return cls(each, brightness, np.count_nonzero(observations.used), len(shots))
+        return cls(each, brightness, int(observations.used.sum()), len(shots))
 
 
 def _even(total: int, most: int) -> int:
