@@ -27,14 +27,22 @@ def can_hold_bake(uvs: Array) -> bool:
     """Whether triangles with these UVs lie in the unit square, each in a place of its own."""
     if uvs.min() < -1e-4 or uvs.max() > 1 + 1e-4 or not np.ptp(uvs, axis=1).any():
         return False
-    points = np.dstack([uvs, np.zeros(uvs.shape[:2])])
-    tree = BVHTree.FromPolygons(
-        points.reshape(-1, 3).tolist(), np.arange(points.size // 3).reshape(-1, 3).tolist()
-    )
-    probes = points.mean(axis=1)[:: len(points) // 500 + 1]
-    return (
-        sum(len(tree.find_nearest_range(probe, 1e-7)) > 1 for probe in probes) <= len(probes) / 100
-    )
+    probes = uvs[:: len(uvs) // 500 + 1].mean(axis=1)
+    points = np.pad(_near(uvs, probes).reshape(-1, 2), ((0, 0), (0, 1)))
+    tree = BVHTree.FromPolygons(points.tolist(), np.arange(len(points)).reshape(-1, 3).tolist())
+    shared = sum(len(tree.find_nearest_range((*probe, 0), 1e-7)) > 1 for probe in probes)
+    return shared <= len(probes) / 100
+
+
+def _near(uvs: Array, probes: Array) -> Array:
+    """The triangles whose boxes share a texel with a probe. A tree of all would take seconds."""
+    corners, (x, y) = ((points * (SIZE - 1)).astype(int) for points in (uvs, probes.T))
+    before = np.zeros((SIZE + 1, SIZE + 1), int)
+    before[x + 1, y + 1] = 1
+    before = before.cumsum(axis=0).cumsum(axis=1)
+    (left, bottom), (right, top) = corners.min(axis=1).T, corners.max(axis=1).T + 1
+    inside = before[right, top] - before[left, top] - before[right, bottom] + before[left, bottom]
+    return uvs[inside > 0]
 
 
 class Oven:
