@@ -42,7 +42,7 @@ def _near(uvs: Array, probes: Array) -> Array:
     before = before.cumsum(axis=0).cumsum(axis=1)
     (left, bottom), (right, top) = corners.min(axis=1).T, corners.max(axis=1).T + 1
     inside = before[right, top] - before[left, top] - before[right, bottom] + before[left, bottom]
-    return uvs[inside > 0]
+    return uvs.compress(inside > 0, axis=0)
 
 
 class Oven:
