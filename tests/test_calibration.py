@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import sets
 from captures import TILE, TRUTH, assert_recovered, capture, from_grey, solved, under_lamps
 from models import ball, camera, linear, material, point_lamp, pose, sheet, shot, square
 
@@ -89,14 +90,22 @@ def test_each_lamp_of_a_flat_sample_has_its_own_power(tmp_path):
     assert_recovered(result.maps["Target"], 2)
 
 
-@pytest.mark.parametrize(("power", "basis"), [(1.2, "rests on the lights"), (20, "is a guess")])
+@pytest.mark.parametrize(("power", "basis"), [(1.2, "rests on the lights"), (20, "may be off")])
 def test_crossed_photos_alone_say_that_they_cannot_fix_the_scale(tmp_path, power, basis):
     shots = miscaptured(tmp_path, BALL, around([90]), gains(power), 0.01)
     result = solved(from_grey(BALL), shots, solve=AUTO, quality="draft")
     assert any(basis in warning for warning in result.warnings), result.warnings
     assert any("little about the roughness" in warning for warning in result.warnings)
     assert np.percentile(result.maps["Target"]["albedo"], 80) < 1
-    assert (result.calibration.of("gain", "Lamp") == 0) == (power == 1.2)
+    gain = np.exp(result.calibration.of("gain", "Lamp"))
+    assert gain == (1 if power == 1.2 else pytest.approx(power, rel=0.2))
+
+
+def test_fine_detail_in_a_few_views_does_not_pass_for_a_stronger_flash(tmp_path):
+    scene, shots = sets.bust(64, 6)
+    shots = sets.photographed(scene, shots, tmp_path, 96, 32)
+    result = solved(from_grey(scene), shots, solve=AUTO, quality="draft", size=128)
+    assert not result.calibration.changes
 
 
 def test_a_grey_card_fixes_the_scale_and_the_colour_instead(tmp_path):

@@ -19,7 +19,7 @@ from ..fitting.problem import Problem
 from ..model.calibration import Calibration, Key, Quantity
 from ..model.color import LUMINANCE
 from ..model.scene import Array
-from ..optics.stokes import Stokes, add, scale
+from ..optics.stokes import Stokes
 from ..tracing.budget import budget
 from ..tracing.maps import Atlas
 from ..tracing.pixels import Samples
@@ -28,8 +28,8 @@ from ..tracing.stage import Stage
 from ..tracing.views import Pixels
 from .slopes import Slopes
 
-READINGS = 100_000
-"""Pixels times their photos, for one step."""
+READINGS, MOST_RENDERS = 100_000, 4
+"""Pixels times their photos, for one step. Fewer are rendered several times, against noise."""
 INDEPENDENT, NOISY = 20_000, 0.03
 """A wrong model errs alike in many pixels, so no more values than these count as independent.
 
@@ -89,14 +89,14 @@ def equations(
     spare = dr.width(batch.pixels) - len(observed)  # The batch does not use them.
     rows = np.pad(np.arange(len(observed)), (0, spare), "edge")
     count, observed, cells = np.count_nonzero(observed.used), observed[rows], cells[rows]
-    remembered, one, other = (objective.render(maps, batch) for _ in range(3))
-    light = scale(add(one, other), 1 / 2)
+    times = int(np.clip(READINGS // observed.shot.size, 1, MOST_RENDERS))
+    remembered, one, other = (objective.render(maps, batch, times=n) for n in (1, times, times))
     slopes = Slopes(problem, objective, maps, batch.pixels)
     by_texel, by_light = slopes.by_texel, list(slopes.by_light(keys))
     trust = 1 - (1 - METAL_TRUST) * slopes.metallic
     place = {key: index for index, key in enumerate(keys)}
     unwanted, last = len(keys), len(keys) + 1
-    sums, noise = _Sums(cells, len(by_texel), last + 1), 0.0
+    sums, noise, within = _Sums(cells, observed.view, len(by_texel), last + 1), 0.0, 0.0
 
     def places(own: Sequence[Key | None], index: Array) -> Array:
         return np.array([place.get(key, unwanted) if key else unwanted for key in own])[index]
@@ -115,15 +115,16 @@ def equations(
         shared = [(seen(slope.stokes), places(slope.keys, observed.view)) for slope in by_light]
         for own, changed in _image_side(problem, observed, slot, rows):
             shared.append((seen(slopes.light, changed), places(own, observed.shot[:, slot])))
-        noise += (
-            float(np.square((_residual(reading, one) - _residual(reading, other)) * root).sum()) / 4
-        )
-        shared.append((_residual(reading, light) * root, np.full(len(cells), last)))
+        first, second = (_residual(reading, own) * root for own in (one, other))
+        residual = (first + second) / 2
+        noise += float(np.square(first - second).sum()) / 4
+        within += float(np.square(residual).sum() - np.square(sums.pooled(residual)).sum())
+        shared.append((residual, np.full(len(cells), last)))
         sums.add([seen(slope.stokes) for slope in by_texel], shared)
 
     reduced = sums.reduced()
     freedom = max(count - len(by_texel) * (cells.max() + 1), count / 4)
-    variance = reduced[last, last] / freedom + LEAST_ERROR**2
+    variance = (reduced[last, last] + within) / freedom + LEAST_ERROR**2
     variance *= max(count / INDEPENDENT, 1) * max((variance - noise / count) / NOISY**2, 1)
     return Equations(reduced[:unwanted, :unwanted] / variance, reduced[:unwanted, last] / variance)
 
@@ -164,20 +165,33 @@ def _image_side(
 
 
 class _Sums:
-    """Of the products of derivatives: texel with texel, texel with key, and key with key."""
+    """Of the products of derivatives: texel with texel, texel with key, and key with key.
 
-    def __init__(self, cells: Array, unknowns: int, keys: int) -> None:
-        self.cells, count = cells, cells.max() + 1
+    A cell counts once in each photo. Its pixels differ by detail that its unknowns cannot follow,
+    and a stronger flash would pass for that detail's contrast.
+    """
+
+    def __init__(self, cells: Array, views: Array, unknowns: int, keys: int) -> None:
+        count = cells.max() + 1
+        _, self.first, self.sighting = np.unique(
+            views.astype(np.int64) * count + cells, return_index=True, return_inverse=True
+        )
+        self.cells = cells[self.first]
         self.own = np.zeros((count, unknowns, unknowns))
         self.mixed = np.zeros((count, unknowns, keys))
         self.shared = np.zeros((keys, keys))
 
+    def pooled(self, colors: Array) -> Array:
+        """For each cell in each view, with as much noise as one pixel."""
+        sums = np.array([np.bincount(self.sighting, channel) for channel in colors])
+        return np.asarray(sums / np.sqrt(np.bincount(self.sighting)))
+
     def add(self, by_texel: list[Array], by_key: list[tuple[Array, Array]]) -> None:
         """Derivatives are (3 colours, pixels). One by a key comes with each pixel's key."""
         unknowns, keys = self.mixed.shape[1:]
-        columns = np.stack([*by_texel, *(column for column, _ in by_key)]).T.astype(float)
+        columns = np.stack([self.pooled(c) for c in (*by_texel, *(c for c, _ in by_key))]).T
         products = columns.swapaxes(1, 2) @ columns
-        places, own = np.stack([place for _, place in by_key], 1), slice(unknowns)
+        places, own = np.stack([place[self.first] for _, place in by_key], 1), slice(unknowns)
         rows = (self.cells[:, None] * unknowns + np.arange(unknowns))[..., None]
         for total, index, terms in (
             (self.own, rows * unknowns + np.arange(unknowns), products[:, own, own]),

@@ -194,6 +194,8 @@ class _Rounds:
         step = self.centre + self.verdict.changes - self.changes
         length = float(np.max(np.abs(step) / [self._stride(key) for key in self.keys]))
         step = step / max(length, 1)
+        if length > FAR:  # The maps of the rounds so far are no guide to where this leads.
+            self.refinements = 0
         self.changes = self.changes + step if length > 1 else self.centre + self.verdict.changes
         self._apply()
         return self._darkened(maps, [self._mean_gain(c) @ step for c in range(3)]), length

@@ -25,18 +25,20 @@ class Suspect:
     positive: bool = False
     subtle: bool = False
     """Whether its effect is so slight that a first estimate's errors would be mistaken for it."""
+    evidence: float = 3.0
+    """The standard deviations that convict it, beyond what noise gives so many numbers."""
 
 
 def suspects(job: Job, brightness: float, guessed: bool) -> list[Suspect]:
     """Where two explain the photos equally well, the earlier is believed."""
     solve = set(job.settings.solve)
     parts = {
-        "light": _lights(job, brightness),
-        "exposure": _exposures(job),
+        "light": _lights(job, brightness, guessed),
+        "exposure": _exposures(job, guessed),
         "polarizer": _filters(job),
     }
     found = [
-        replace(one, negligible=0) if name in solve or (guessed and one.name == "power") else one
+        replace(one, negligible=0) if name in solve else one
         for name, own in parts.items()
         if solve & {name, "auto"}
         for one in own
@@ -63,10 +65,17 @@ def brighter(job: Job) -> Direction:
     return {Key("exposure", index): 1.0 for index in range(len(job.shots))}
 
 
-def _lights(job: Job, brightness: float) -> Iterator[Suspect]:
+def _power(job: Job, guessed: bool) -> Suspect:
+    """Few know their flash's watts, and a guess at them gets no benefit of the doubt at all."""
+    if guessed:
+        return Suspect("power", [brighter(job)], 1.0, 0, evidence=0)
+    return Suspect("power", [brighter(job)], 2.5, 0.02, evidence=2)
+
+
+def _lights(job: Job, brightness: float, guessed: bool) -> Iterator[Suspect]:
     everything, tints = sources(job), ((1, -0.5, -0.5), (0, 0.87, -0.87))
     lamps = [name for name in everything if name != AMBIENCE]
-    yield Suspect("power", [brighter(job)], 2.5, 0.02)
+    yield _power(job, guessed)
     yield Suspect("colour", [_gain(everything, tint) for tint in tints], 0.4, 0.015)
     if lamps and AMBIENCE in everything:
         yield Suspect("world", [_gain([AMBIENCE], unit) for unit in np.eye(3)], 1.5, 0.05)
@@ -84,9 +93,9 @@ def _lights(job: Job, brightness: float) -> Iterator[Suspect]:
         yield Suspect("offset", offsets, reach(job) / 10, 0)
 
 
-def _exposures(job: Job) -> Iterator[Suspect]:
+def _exposures(job: Job, guessed: bool) -> Iterator[Suspect]:
     if not {"light", "auto"} & set(job.settings.solve):
-        yield Suspect("power", [brighter(job)], 2.5, 0.02)
+        yield _power(job, guessed)
     each = [{Key("exposure", index): 1.0} for index in range(len(job.shots))]
     yield Suspect("exposures", _centred(each), 0.5, 0.01)
 
@@ -105,7 +114,7 @@ def _filters(job: Job) -> Iterator[Suspect]:
         yield Suspect(f"sheet {name}", [_all("sheet", [name])], spread, degree)
     real = "auto" in job.settings.solve
     if real and any(shot.camera.filter.kind not in ("NONE", "RETARDER") for shot in job.shots):
-        yield Suspect("leak", [_all("leak", [""])], 0.03, 0.002, positive=True)
+        yield Suspect("leak", [_all("leak", [""])], 0.03, 0.002, positive=True, subtle=True)
     if asked:
         names = dict.fromkeys(job.shots[index].camera.name for index in analyzed)
         cameras = [[k for k in analyzed if job.shots[k].camera.name == name] for name in names]

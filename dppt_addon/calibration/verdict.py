@@ -9,9 +9,6 @@ from ..model.calibration import Key
 from ..model.scene import Array
 from .suspects import Suspect
 
-EVIDENCE = 3.0
-"""Standard deviations, beyond what noise would give a suspect with that many numbers."""
-
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
@@ -48,7 +45,8 @@ def judge(
             evidence = found[own] @ np.linalg.solve(covariance[np.ix_(own, own)], found[own])
             change = mix[:, owners == index] @ found[own]
             size = change.max() if suspect.positive else np.abs(change).max()
-            if evidence**0.5 < own.sum() ** 0.5 + EVIDENCE - 1 or size <= suspect.negligible:
+            needed = own.sum() ** 0.5 + suspect.evidence - 1
+            if evidence**0.5 < needed or size <= suspect.negligible:
                 doubtful.append(index)
         if not doubtful:
             break

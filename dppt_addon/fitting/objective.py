@@ -150,12 +150,12 @@ class Objective:
             total += 2 * dr.mean(dr.mean(relative * relative))[0]
         self.repeats = min(math.ceil(total / len(sampled) / MOST_NOISE), MOST_REPEATS) or 1
 
-    def render(self, maps: mi.Float, batch: Batch, paths: int = 0) -> Stokes:
+    def render(self, maps: mi.Float, batch: Batch, paths: int = 0, times: int = 1) -> Stokes:
         return _mean(
             self.frozen(
                 render, self.stage, maps, batch.pixels, self.sampling(paths or self.residual_paths)
             )
-            for _ in range(self.repeats)
+            for _ in range(times * self.repeats)
         )
 
     def _pairs(self) -> Iterator[tuple[Batch, Stokes]]:

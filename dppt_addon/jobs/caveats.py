@@ -55,7 +55,7 @@ def _scale(result: Result, calibrated: Calibrated) -> Iterator[str]:
     if verdict is None or verdict.power_deviation < UNSURE_POWER or "albedo" not in result.solved:
         return
     basis = "rests on the lights as the scene has them"
-    if "power" in verdict.convicted and verdict.power_deviation < 1:
+    if "power" in verdict.convicted and verdict.power_deviation < 0.5:
         basis = f"may be off by {verdict.power_deviation:.0%}"
     elif calibrated.guess != 1 or "power" in verdict.convicted:
         basis = "is a guess, as no material could look like the photos under the scene's lights"
