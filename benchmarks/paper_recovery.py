@@ -14,9 +14,7 @@ import sets
 from models import camera, linear, material, point_lamp, pose, shot, traced, uniform
 from solids import icosphere, solid
 
-from dppt.dppt_addon.fitting.deadline import Deadline
 from dppt.dppt_addon.jobs.findings import findings
-from dppt.dppt_addon.jobs.recovery import recover
 from dppt.dppt_addon.model.calibration import Calibration, Key
 from dppt.dppt_addon.model.color import LUMINANCE
 from dppt.dppt_addon.model.job import Job
@@ -41,7 +39,7 @@ def solved(scene: Scene, shots: tuple[Shot, ...], seconds: float, **settings: An
         scene.materials[0], **{name: getattr(plain, name) for name in chosen.maps}
     )
     job = Job(replace(scene, materials=(target, *scene.materials[1:])), shots, chosen)
-    return recover(job, Deadline(time.time() + seconds), lambda progress: None)
+    return sets.recovered(job, time.time() + seconds)
 
 
 def unpolarized(shots: list[Shot]) -> list[Shot]:

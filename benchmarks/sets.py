@@ -1,5 +1,7 @@
 """Scenes of the kinds that the paper uses. The material to recover is always the first, Target."""
 
+import math
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +20,12 @@ from models import (
     uniform,
 )
 
+from dppt.dppt_addon.fitting.deadline import Deadline
+from dppt.dppt_addon.fitting.journal import Journal
+from dppt.dppt_addon.jobs.recovery import recover
 from dppt.dppt_addon.model.analyzer import analyzed
+from dppt.dppt_addon.model.job import Job
+from dppt.dppt_addon.model.result import Audience, Result
 from dppt.dppt_addon.model.scene import Array, Lamp, Mesh, Scene
 from dppt.dppt_addon.model.shots import Shot
 from dppt.dppt_addon.photos.files import write_image
@@ -195,6 +202,11 @@ def bust(size: int, views: int = 12) -> Set:
         )
         shots += [shot(camera(at, 0.55), [flash], linear(angle)) for angle in (0, 90)]
     return Scene((ball(),), (material(**patterns(size) | {"roughness": 0.4}),)), shots
+
+
+def recovered(job: Job, deadline: float = math.inf) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        return recover(job, Deadline(deadline), Journal(Path(folder)), Audience())
 
 
 def photographed(

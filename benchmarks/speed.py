@@ -21,7 +21,7 @@ from models import ball, material, point_lamp, pose
 
 from dppt.dppt_addon.fitting.prior import Prior
 from dppt.dppt_addon.fitting.problem import Problem
-from dppt.dppt_addon.fitting.refinement import refine
+from dppt.dppt_addon.fitting.refinement import State, refine
 from dppt.dppt_addon.jobs.folder import job_folder, load_job, save_job
 from dppt.dppt_addon.model.analyzer import analyzed
 from dppt.dppt_addon.model.job import Job
@@ -202,12 +202,12 @@ def leaks(full: bool, out: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         job = scripted(*sets.bust(32, 4), Path(folder), 48, 32)
         problem = Problem.of(job, job.settings.effort)
-        (observations,), _ = problem.observe(lambda progress: None)
+        (observations,), *_ = problem.observe(lambda progress: None)
     objective, row = problem.objective(observations), {}
     objective.restart(problem.own_maps)
     prior = Prior.build(problem.atlas).anchored(objective.unknowns, problem.own_maps)
     for number, _step_taken in enumerate(
-        islice(refine(objective, prior, objective.unknowns.start()), 2000), 1
+        islice(refine(objective, prior, State.at(objective.unknowns.start())), 2000), 1
     ):
         if number in (100, 1000, 2000):
             pages = int(Path("/proc/self/statm").read_text().split()[1])

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from types import FrameType
 
-from .model.errors import FAILURES, InputError
+from .model.errors import FAILURES, InputError, explained
 from .model.settings import OPTIONS, PARAMETERS, Settings
 
 _RUN = ("device", "seed", "depth", "replay", "interval", "gamma", "epsilon")
@@ -42,7 +42,7 @@ _COMMANDS = {
         "Write a job that solve can run without Blender.",
         ("scene", *_PHOTOS, *_TARGETS, *_FIT, *_RUN),
     ),
-    "solve": ("Recover the maps of an exported job.", ("folder", "seconds", *_RUN)),
+    "solve": ("Recover the maps of an exported job.", ("folder", "seconds", *_RUN, "resume")),
     "doctor": ("Say which device will be used, and how to fix the others.", ()),
 }
 
@@ -69,11 +69,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         Settings(**arguments.settings)
         return _run(arguments)
-    except FAILURES as error:
-        print(f"dppt: {error}", file=sys.stderr)
+    except (*FAILURES, ImportError) as error:
+        print(f"dppt: {explained(error)}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except _Signalled as stop:
-        print("dppt: Interrupted.", file=sys.stderr)
+        hint = " Add --resume to go on." * hasattr(arguments, "resume")
+        print(f"dppt: Interrupted.{hint}", file=sys.stderr)
         return 128 + int(stop.args[0])
     finally:
         for number, handler in before.items():
@@ -142,7 +143,9 @@ def _add(command: argparse.ArgumentParser, name: str) -> None:
         description = "What to recover; repeatable. Default: those ticked, else all that are shown"
         add("--material", action="append", dest="materials", metavar="NAME", help=description)
     elif name == "resume":
-        add("--resume", action="store_true", help="Finish the job that is in the output folder")
+        add(
+            "--resume", action="store_true", help="Go on from where the output folder's job stopped"
+        )
     elif name == "by":
         description = f"{', '.join(PARAMETERS)}, or the object whose filter is turned"
         add("--by", required=True, metavar="PARAMETER", help=description)

@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..dppt_addon.model.errors import FAILURES, InputError
+from ..dppt_addon.model.errors import FAILURES, InputError, explained
 
 
 class Action:
@@ -17,7 +17,7 @@ class Action:
         try:
             self.act(context)
         except FAILURES as error:
-            self.report({"ERROR"}, str(error))
+            self.report({"ERROR"}, explained(error))
             return {"CANCELLED"}
         return {"FINISHED"}
 

@@ -1,25 +1,38 @@
 """Starting, stopping and cancelling a run."""
 
-import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import bpy
 
 from ..dppt_addon.blender import example
 from ..dppt_addon.blender.paths import absolute
-from ..dppt_addon.blender.pipeline import make_job, take_result, taking_result
+from ..dppt_addon.blender.pipeline import check_output, make_job, take_result, taking_result
 from ..dppt_addon.blender.properties import settings_of
 from ..dppt_addon.blender.shots import rows_of
+from ..dppt_addon.jobs.attempts import has_progress
+from ..dppt_addon.jobs.claim import claimed
 from ..dppt_addon.jobs.console import follow
 from ..dppt_addon.jobs.folder import job_folder
-from ..dppt_addon.jobs.run import Order, Run, prepare_output
+from ..dppt_addon.jobs.run import Order, Run
+from ..dppt_addon.jobs.solving import Solve
 from ..dppt_addon.model.scene import Layers
 from . import session
 from .base import Action
 from .previews import read_surfaces
 from .session import current
+
+
+def output_folder(scene: bpy.types.Scene) -> Path:
+    folder = scene.dppt.out or "//dppt"
+    return absolute(folder) if bpy.data.is_saved or folder[:2] != "//" else current.spare_folder
+
+
+def can_resume(scene: bpy.types.Scene) -> bool:
+    return has_progress(job_folder(output_folder(scene)))
 
 
 class Idle:
@@ -36,24 +49,31 @@ class DPPT_OT_optimize(Action, Idle, bpy.types.Operator):
     bl_label = "Optimize"
     bl_options: set[str] = set()  # The undo step comes with the maps.
 
+    resume: bpy.props.BoolProperty(
+        name="Resume", description="Go on from where the last run stopped", options={"SKIP_SAVE"}
+    )
+
+    @classmethod
+    def description(cls, context: bpy.types.Context, properties: Any) -> str:
+        return "Go on from where the last run stopped" if properties.resume else ""
+
     def act(self, context: bpy.types.Context) -> None:
         scene, began, watched = context.scene, time.time(), not bpy.app.background
-        job, folder = (
-            make_job(context, rows_of(scene), settings_of(scene)),
-            scene.dppt.out or "//dppt",
-        )
-        lasting = bpy.data.is_saved or not folder.startswith("//")
-        out = absolute(folder) if lasting else Path(tempfile.mkdtemp(prefix="dppt-"))
-        prepare_output(out)
-        run = Run(Order("solve", str(out), str(job_folder(out)), began, watched=watched), job)
-        if not watched:
-            follow(run)
-            current.summary = take_result(scene, out, lasting)
-            return
-        read_surfaces(context, job)
-        current.summary, current.errors, current.live = None, run.errors, {}
-        identity = scene.session_uid
-        session.watch("main", run, _show, lambda _: _take(identity, out, lasting))
+        job, out = make_job(context, rows_of(scene), settings_of(scene)), output_folder(scene)
+        check_output(out, job)
+        run = Solve(Order("solve", str(out), began=began, watched=watched), job, self.resume)
+        lasting, identity = out != current.spare_folder, scene.session_uid
+        with ExitStack() as held:
+            held.enter_context(claimed(out))
+            if not watched:
+                follow(run)
+                current.summary = take_result(scene, out, lasting)
+                return
+            read_surfaces(context, job)
+            current.summary, current.errors, current.live = None, run.errors, {}
+            session.watch(
+                "main", run, _show, lambda _: _take(identity, out, lasting), held.pop_all()
+            )
         if context.window_manager.dppt.surface == "NONE":
             context.window_manager.dppt.surface = "MAPS"
 
@@ -87,7 +107,7 @@ class DPPT_OT_stop(bpy.types.Operator):
 
 
 class DPPT_OT_cancel(bpy.types.Operator):
-    """Stop the run, and leave the materials as they are"""
+    """Stop the run, and leave the materials as they are. It can be resumed"""
 
     bl_idname = "dppt.cancel"
     bl_label = "Cancel"

@@ -1,15 +1,19 @@
 """The runs that this Blender is waiting for, and what they have shown. Main thread only."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any, Literal
+from uuid import uuid4
 
 import bpy
 
 from ..dppt_addon.blender.viewport import Piece
 from ..dppt_addon.jobs.run import Run
 from ..dppt_addon.jobs.summary import Summary
-from ..dppt_addon.model.errors import FAILURES
+from ..dppt_addon.model.errors import FAILURES, explained
 from ..dppt_addon.model.scene import Layers
 
 Slot = Literal["main", "surface", "view", "photos", "glare", "doctor"]
@@ -24,6 +28,14 @@ class Watch:
     shown: object = None
     progress: object = None
     closing: Iterator[None] | None = None
+    held: ExitStack | None = None
+    """What is let go when it ends."""
+
+    def end(self) -> None:
+        self.run.cancel()
+        if self.held is not None:
+            self.run.join()
+            self.held.close()
 
 
 @dataclass
@@ -48,6 +60,8 @@ class Session:
     """What removing it came to."""
     devices: dict[str, str] | None = None
     """What `doctor` found."""
+    spare_folder: Path = field(default_factory=lambda: Path(gettempdir(), f"dppt-{uuid4().hex}"))
+    """The output folder of a file that has not been saved."""
 
 
 current = Session()
@@ -73,13 +87,14 @@ def watch(
     run: Run,
     on_layers: Callable[[Layers], None] | None = None,
     on_answer: Callable[[Any], Iterator[None] | None] | None = None,
+    held: ExitStack | None = None,
 ) -> None:
     """Start a run in place of the slot's earlier one. The callbacks run in the main thread.
 
     If `on_answer` is a generator, it gets one step at each poll.
     """
     cancel(slot)
-    current.watches[slot] = Watch(run, on_layers, on_answer, run.layers)
+    current.watches[slot] = Watch(run, on_layers, on_answer, run.layers, held=held)
     run.start()
     if not bpy.app.timers.is_registered(poll):
         bpy.app.timers.register(poll, persistent=True)
@@ -88,7 +103,7 @@ def watch(
 def cancel(slot: Slot) -> None:
     current.failures.pop(slot, None)
     if slot in current.watches:
-        current.watches.pop(slot).run.cancel()
+        current.watches.pop(slot).end()
 
 
 def forget(*_: object) -> None:
@@ -108,7 +123,7 @@ def poll() -> float | None:
             one.on_layers(layers)
             redraw()
         if ended and _close(slot, one):
-            del current.watches[slot]
+            current.watches.pop(slot).end()
             redraw()
         elif run.progress is not one.progress:
             one.progress = run.progress
@@ -139,5 +154,5 @@ def _close(slot: Slot, one: Watch) -> bool:
         for _ in one.closing:
             return False
     except FAILURES as error:
-        current.failures[slot] = str(error)
+        current.failures[slot] = explained(error)
     return True

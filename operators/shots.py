@@ -4,6 +4,7 @@ from pathlib import Path
 
 import bpy
 from bpy import props
+from bpy_extras.io_utils import ExportHelper
 
 from ..dppt_addon.blender import shots
 from ..dppt_addon.blender.paths import absolute, stored_path
@@ -12,7 +13,7 @@ from ..dppt_addon.blender.rig import read_rig
 from ..dppt_addon.model.errors import InputError
 from ..dppt_addon.model.matching import SUFFIXES
 from ..dppt_addon.model.rig import camera_of
-from ..dppt_addon.model.shot_list import COLUMNS, Row
+from ..dppt_addon.model.shot_list import COLUMNS, Row, write_shot_list
 from . import session
 from .base import Action
 
@@ -68,6 +69,21 @@ class DPPT_OT_load_shots(Browsing, bpy.types.Operator):
 
     def act(self, context: bpy.types.Context) -> None:
         _find_shots(context.scene, [absolute(self.filepath)], replacing=True)
+
+
+class DPPT_OT_save_shots(ExportHelper, OnActiveShot, bpy.types.Operator):
+    """Write the shots that are in use as a CSV shot list, to edit in a spreadsheet"""
+
+    bl_idname = "dppt.save_shots"
+    bl_label = "Save Shot List"
+    bl_options: set[str] = set()
+
+    filename_ext = ".csv"
+    filter_glob: props.StringProperty(default="*.csv", options={"HIDDEN"})
+
+    def act(self, context: bpy.types.Context) -> None:
+        rows = [row for row in shots.rows_of(context.scene) if row.used]
+        write_shot_list(absolute(self.filepath), rows)
 
 
 class DPPT_OT_add_photos(Browsing, bpy.types.Operator):
@@ -228,6 +244,7 @@ CLASSES = (
     DPPT_OT_import_colmap,
     DPPT_OT_dismiss_matching,
     DPPT_OT_load_shots,
+    DPPT_OT_save_shots,
     DPPT_OT_add_photos,
     DPPT_OT_remove_shots,
     DPPT_OT_select_shots,

@@ -4,10 +4,9 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import sets
 from models import camera, linear, material, point_lamp, pose, shot, square, traced
 
-from dppt.dppt_addon.fitting.deadline import Deadline
-from dppt.dppt_addon.jobs.recovery import recover
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.scene import Scene
 from dppt.dppt_addon.model.settings import MAPS, Settings
@@ -46,7 +45,7 @@ def from_grey(scene, names=("Target",)):
 
 def solved(scene, shots, deadline=math.inf, **settings):
     job = Job(scene, shots, Settings(**{"size": SIZE, "solve": MAPS, **settings}))
-    return recover(job, Deadline(deadline), lambda progress: None)
+    return sets.recovered(job, deadline)
 
 
 def errors(maps):

@@ -9,7 +9,9 @@ from dppt.dppt_addon.jobs import devices
 
 devices.activate(os.environ.get("DPPT_TEST_DEVICE", "auto"))
 
-if not find_spec("bpy"):  # A GPU node can still run the physics and the optimizer.
+if find_spec("bpy"):
+    from commanding import folder, original  # noqa: F401
+else:  # A GPU node can still run the physics and the optimizer.
     files = Path(__file__).parent.glob("test_*.py")
     collect_ignore = [path.name for path in files if "import bpy\n" in path.read_text()]
 

@@ -19,13 +19,13 @@ def write_tagged(path, pixels, **tags):
     assert image.write(str(path))
 
 
-def write_png(path, pixels, gamma):
+def write_png(path, pixels, gamma, claimed_size=None):
     def chunk(data):
         return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
 
     rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
     parts = (
-        b"IHDR" + struct.pack(">II5B", *pixels.shape[1::-1], 16, 2, 0, 0, 0),
+        b"IHDR" + struct.pack(">II5B", *claimed_size or pixels.shape[1::-1], 16, 2, 0, 0, 0),
         b"gAMA" + struct.pack(">I", round(1e5 / gamma)),
         b"IDAT" + zlib.compress(rows),
         b"IEND",

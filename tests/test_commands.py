@@ -1,19 +1,14 @@
 """The commands and operators, as users run them."""
 
-import ast
 import json
-import os
 import shutil
-import signal
 import subprocess
 import sys
-import time
-import tomllib
-from pathlib import Path
 
 import bpy
 import numpy as np
 import pytest
+from commanding import COLOR, QUICK, STEM, assert_painted, dppt, inputs, open_with_shots
 from studio import (
     add_camera,
     add_light,
@@ -26,68 +21,14 @@ from studio import (
     new_world,
     node,
     patches,
-    principled,
 )
 
 from dppt.dppt_addon.blender.pipeline import make_job
 from dppt.dppt_addon.blender.properties import settings_of
 from dppt.dppt_addon.blender.shots import rows_of
 from dppt.dppt_addon.jobs.console import follow
-from dppt.dppt_addon.jobs.run import Cancelled, Order, Run
-from dppt.dppt_addon.model.errors import WorkerError
+from dppt.dppt_addon.jobs.run import Order, Run
 from dppt.dppt_addon.photos.files import read_image
-
-ROOT = Path(__file__).parents[1]
-NAME, STEM, COLOR = '../<b>"Paint"', "_.__b__Paint_", (0.7, 0.3, 0.1)
-QUICK = ("--size", "8", "--seconds", "10")
-
-
-def dppt(*arguments, status=0, **environment):
-    command = [sys.executable, "-m", "dppt", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
-    assert done.returncode == status, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr
-    return done.stdout + done.stderr
-
-
-@pytest.fixture(scope="module")
-def original(addon, tmp_path_factory):
-    """A folder with scene.blend, shots.csv, and photos of the scene in another colour."""
-    folder = tmp_path_factory.mktemp("capture")
-    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    assign(bpy.context.scene.render, resolution_x=40, resolution_y=32)
-    paint = add_mesh("plane", new_material(NAME, {"Base Color": (*COLOR, 1)})).active_material
-    add_camera((0, -1, 4))
-    lines = ["photo,analyzer,light,light_polarizer"]
-    for index, place in enumerate([(2, 0, 3), (-1, 2, 3), (-1, -2, 3), (0, 1, 4)]):
-        add_light(location=place, name=f"L{index}")
-        lines += [f"photos/{index}{word}.exr,{word},L{index},0" for word in ("cross", "parallel")]
-    (folder / "shots.csv").write_text("\n".join(lines))
-    bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"))
-    dppt("render", *inputs(folder), "--out", folder / "photos")
-    principled(paint).inputs["Base Color"].default_value = (0.5, 0.5, 0.5, 1)
-    bpy.ops.wm.save_mainfile()
-    return folder
-
-
-@pytest.fixture
-def folder(original, tmp_path):
-    return shutil.copytree(original, tmp_path / "a capture")
-
-
-def inputs(folder):
-    return folder / "scene.blend", "--shots", folder / "shots.csv"
-
-
-def open_with_shots(folder):
-    bpy.ops.wm.open_mainfile(filepath=str(folder / "scene.blend"))
-    bpy.ops.dppt.load_shots(filepath=str(folder / "shots.csv"))
-    return bpy.context.scene
-
-
-def assert_painted():
-    image = principled(bpy.data.materials[NAME]).inputs["Base Color"].links[0].from_node.image
-    assert np.reshape(image.pixels, (-1, 4))[:, :3].mean(axis=0) == pytest.approx(COLOR, abs=0.01)
 
 
 def test_optimize_writes_maps_reports_and_a_new_scene(folder):
@@ -262,27 +203,6 @@ def test_the_worlds_image_is_recovered_from_a_shiny_ball(scene, tmp_path):
     assert scene.world == world
 
 
-def test_a_job_is_solved_elsewhere_without_blender_and_then_written_back(folder, tmp_path):
-    dppt("export", *inputs(folder), "--out", folder / "out", *QUICK)
-    moved = shutil.move(folder / "out", tmp_path / "node")
-    shutil.rmtree(folder / "photos")
-    (tmp_path / "bpy.py").write_text("raise ImportError('There is no Blender here.')")
-    dppt("solve", moved, PYTHONPATH=str(tmp_path))
-    resume = ("optimize", folder / "scene.blend", "--out", moved, "--resume")
-    assert "differs in its size" in dppt(*resume, "--size", "16", status=2)
-    assert "Refining" not in dppt(*resume)
-    bpy.ops.wm.open_mainfile(filepath=str(moved / "result.blend"))
-    assert_painted()
-
-
-def test_resume_solves_a_job_that_was_only_exported(folder):
-    common = (*inputs(folder), "--out", folder / "out", "--solve", "albedo", *QUICK)
-    dppt("export", *common)
-    dppt("optimize", *common, "--resume")
-    bpy.ops.wm.open_mainfile(filepath=str(folder / "out" / "result.blend"))
-    assert_painted()
-
-
 def test_the_operators_work_on_shots_that_are_saved_in_the_file(folder):
     assign(open_with_shots(folder).dppt, size=8, seconds=10)
     bpy.ops.wm.save_mainfile()
@@ -321,93 +241,14 @@ def test_gradient_points_away_from_the_true_colour(folder):
     assert (np.sign(gradient) == [-1, 1, 1]).all()
 
 
-def without_uvs(folder):
-    open_with_shots(folder)
-    layers = bpy.data.objects["Plane"].data.uv_layers
-    layers.remove(layers[0])
+def test_opening_a_scene_runs_none_of_its_scripts(folder):
+    scene, code = open_with_shots(folder), f"open({str(folder / 'ran')!r}, 'w').close()"
+    assign(bpy.data.texts.new("startup.py"), use_module=True).write(code)
+    scene.camera.driver_add("location", 0).driver.expression = f"{code} or 0"
     bpy.ops.wm.save_mainfile()
-
-
-BAD_INPUT = {
-    '0cross.exr" is missing': lambda folder: (folder / "photos" / "0cross.exr").unlink(),
-    "not an image": lambda folder: (folder / "photos" / "0cross.exr").write_text("text"),
-    'Did you mean "Camera"': lambda folder: (folder / "shots.csv").write_text(
-        "photo,camera\na,Camara"
-    ),
-    '"Plane" has no UV map': without_uvs,
-    "cannot open": lambda folder: (folder / "scene.blend").write_text("text"),
-    "Cannot write": lambda folder: (folder / "out").write_text("a file"),
-}
-
-
-@pytest.mark.parametrize("message", BAD_INPUT)
-def test_bad_input_is_named_with_status_2(folder, message):
-    BAD_INPUT[message](folder)
-    assert message in dppt("optimize", *inputs(folder), "--out", folder / "out", status=2)
-
-
-@pytest.mark.parametrize(
-    ("option", "message"),
-    [
-        ("--solve=albedo,gloss", '"gloss"'),
-        ("--size=-1", "from 0 to"),
-        ("--material=Oil", 'the material "Oil"'),
-    ],
-)
-def test_bad_options_are_named_with_status_2(folder, option, message):
-    assert message in dppt("optimize", *inputs(folder), "--out", folder / "out", option, status=2)
-
-
-def test_an_unusable_llvm_is_named_with_status_2(folder):
-    assert "will be used" in dppt("doctor")
-    old = [*Path("/usr/lib").glob("*/libLLVM-1[456].so.1")][:1]
-    for library in [folder / "no-such-llvm.so", *old]:
-        arguments = ("optimize", *inputs(folder), "--out", folder / "out", "--device", "cpu")
-        assert "DRJIT_LIBLLVM_PATH" in dppt(*arguments, status=2, DRJIT_LIBLLVM_PATH=str(library))
-
-
-def test_asking_for_a_gpu_never_falls_back(folder):
-    arguments = ("render", *inputs(folder), "--out", folder / "out", "--device", "gpu")
-    assert "cuda:" in dppt(*arguments, status=2, CUDA_VISIBLE_DEVICES="")
-
-
-def started(folder):
-    scene = open_with_shots(folder)
-    job = make_job(bpy.context, rows_of(scene), settings_of(scene, size=512))
-    run = Run(Order("solve", str(folder), str(folder / "job"), time.time()), job)
-    run.start()
-    while run.is_alive() and run.progress.stage != "Refining":
-        time.sleep(0.02)
-    return run
-
-
-def test_a_worker_that_aborts_leaves_blender_running(folder):
-    run = started(folder)
-    assert run.progress.seconds_left > 0
-    run._process.send_signal(signal.SIGABRT)
-    with pytest.raises(WorkerError, match="killed by signal 6"):
-        run.outcome()
-    assert not principled(bpy.data.materials[NAME]).inputs["Base Color"].is_linked
-
-
-def test_cancelling_ends_the_worker(folder):
-    run = started(folder)
-    run.cancel()
-    with pytest.raises(Cancelled):
-        run.outcome()
-    assert run._process.poll() is not None
-    assert not (folder / "report.json").exists()
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_command_exits_with_128_plus_the_signal(folder, number):
-    arguments = ["optimize", *inputs(folder), "--out", folder / "out", "--size", "512"]
-    with subprocess.Popen(
-        [sys.executable, "-m", "dppt", *arguments], stdout=subprocess.PIPE
-    ) as process:
-        next(line for line in process.stdout if line.startswith(b"Device"))
-        process.send_signal(number)
-        assert process.wait(30) == 128 + number
+    (folder / "ran").unlink(missing_ok=True)
+    assert "were not run" in dppt("export", *inputs(folder), "--out", folder / "out")
+    assert not (folder / "ran").exists()
 
 
 def test_blenders_process_never_imports_mitsuba(folder):
@@ -417,35 +258,3 @@ def test_blenders_process_never_imports_mitsuba(folder):
     )
     arguments = ["optimize", *inputs(folder), "--out", folder / "out", "--seconds", "1"]
     subprocess.run([sys.executable, "-c", script, *arguments], check=True)
-
-
-def test_only_blenders_side_imports_bpy():
-    for part in (
-        "model",
-        "photos",
-        "optics",
-        "tracing",
-        "fitting",
-        "calibration",
-        "detail",
-        "shape",
-        "jobs",
-    ):
-        for path in (ROOT / "dppt_addon" / part).glob("*.py"):
-            for line in ast.walk(ast.parse(path.read_text())):
-                if isinstance(line, ast.Import | ast.ImportFrom):
-                    names = [getattr(line, "module", None) or "", *(a.name for a in line.names)]
-                    assert not {"bpy", "blender"} & {n.split(".")[0] for n in names}, path
-
-
-def test_the_wheel_lists_every_package_and_shares_the_extensions_version():
-    project, manifest = (
-        tomllib.loads((ROOT / name).read_text())
-        for name in ("pyproject.toml", "blender_manifest.toml")
-    )
-    folders = [
-        p.parent for top in ("dppt_addon", "operators", "ui") for p in (ROOT / top).rglob("*.py")
-    ]
-    packages = {".".join(("dppt", *folder.relative_to(ROOT).parts)) for folder in folders}
-    assert set(project["tool"]["setuptools"]["packages"]) == {"dppt", *packages}
-    assert project["project"]["version"] == manifest["version"]

@@ -110,6 +110,12 @@ def test_paths_stay_right_and_relative_wherever_the_file_is_saved(scene, photos,
         assert stored == "//" + "../" * depth + "photos/Camera_cross.png"
 
 
+def test_a_relative_path_in_a_new_file_is_relative_to_where_that_is_first_saved(scene, tmp_path):
+    scene.dppt.shots.add().photo = "//a.png"
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "new.blend"))
+    assert rows_of(scene)[0].photo == tmp_path / "a.png"
+
+
 def test_a_flash_rig_is_crossed_and_its_buttons_follow_the_flash(scene):
     ops.add_flash()
     camera, flash = scene.camera, bpy.context.object

@@ -9,6 +9,7 @@ from models import linear, material, point_lamp, pose, shot, traced
 from test_fitting import TILE, TOP, capture, from_grey, under_lamps
 
 from dppt.dppt_addon.jobs.run import Order, Run
+from dppt.dppt_addon.jobs.solving import Solve
 from dppt.dppt_addon.jobs.summary import Summary
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.scene import Filter
@@ -66,7 +67,7 @@ def test_a_fit_shows_its_maps_live_and_keeps_them_when_stopped(tmp_path):
     job = Job(
         from_grey(TILE), capture(tmp_path, TILE, under_lamps()), Settings(size=256, quality="final")
     )
-    run = Run(Order("solve", str(tmp_path), str(tmp_path / "job"), time.time(), watched=True), job)
+    run = Solve(Order("solve", str(tmp_path), began=time.time(), watched=True), job)
     run.start()
     while run.is_alive() and not run.layers:
         time.sleep(0.01)

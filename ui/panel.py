@@ -9,6 +9,7 @@ from ..dppt_addon.jobs.run import Run
 from ..dppt_addon.model.result import duration
 from ..dppt_addon.model.settings import ALL_MAPS, MAPS
 from ..operators import session
+from ..operators.optimize import can_resume
 from ..operators.results import with_maps
 from . import readiness
 from .photos import draw_photos
@@ -95,6 +96,8 @@ def _draw_calibration(context: bpy.types.Context, layout: bpy.types.UILayout) ->
 def _draw_run(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
     if run := session.running("main"):
         _draw_progress(layout, run)
+        for warning in run.warnings[:MOST_WARNINGS]:
+            paragraph(context, layout, warning, "ERROR")
         return
     settings, obstacles = context.scene.dppt, readiness.latest()
     layout.row().prop(settings, "quality", expand=True)
@@ -105,9 +108,13 @@ def _draw_run(context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
             button = box.operator(obstacle.operator, text=obstacle.button)
             for name, value in obstacle.arguments:
                 setattr(button, name, value)
-    start = layout.column()
+    start = layout.row(align=True)
     start.scale_y, start.active = 1.6, not obstacles
-    start.operator("dppt.optimize", icon="PLAY")
+    if can_resume(context.scene):
+        start.operator("dppt.optimize", text="Resume", icon="PLAY").resume = True
+        start.operator("dppt.optimize", text="Start Again", icon="FILE_REFRESH")
+    else:
+        start.operator("dppt.optimize", icon="PLAY")
     _draw_outcome(context, layout)
 
     header, body = layout.panel("dppt_advanced", default_closed=True)

@@ -43,6 +43,7 @@ class DPPT_MT_shots(bpy.types.Menu):
         self.layout.operator_enum("dppt.select_shots", "which")
         self.layout.separator()
         self.layout.operator("dppt.load_shots", text="Replace with Shot List...", icon="FILE_TEXT")
+        self.layout.operator("dppt.save_shots", text="Save Shot List...", icon="EXPORT")
         self.layout.operator("dppt.find_photos", text="Find Missing Files...", icon="VIEWZOOM")
         self.layout.operator(
             "dppt.import_colmap", text="Import COLMAP Cameras...", icon="CAMERA_DATA"

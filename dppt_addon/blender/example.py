@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 from mathutils import Vector
 
-from ..jobs.run import Order, Run, prepare_output
+from ..jobs.run import Order, Run
 from ..model.scene import Array
 from ..model.shot_list import Row
 from .materials import principled_node
@@ -67,7 +67,7 @@ def photography(context: bpy.types.Context, photos: Path, **settings: Any) -> Ru
     rows = _build(scene, photos)
     store_rows(scene, rows)
     job = make_job(context, rows, settings_of(scene, **settings), needs_photos=False)
-    prepare_output(photos)
+    photos.mkdir(parents=True, exist_ok=True)
     for row in rows:
         row.photo.unlink(missing_ok=True)
     truth = {material.name: true_maps() for material in job.scene.materials}

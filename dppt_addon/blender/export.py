@@ -14,7 +14,7 @@ from .baking import Oven, can_hold_bake
 from .evaluation import visit_render_graph
 from .images import Images
 from .materials import EMPTY_SLOT, Reading, read_material
-from .meshes import placed, read_mesh
+from .meshes import count_without_area, placed, read_mesh
 from .motion import Identity, find_bodies, identity, placements
 from .poses import without_scale
 from .properties import filter_of
@@ -112,6 +112,8 @@ class _Exporter:
             mesh = replace(shape.mesh, materials=table[shape.mesh.materials], **attributes)  # type: ignore[arg-type]
             meshes.append(placed(mesh, matrix))
         world = export_world(self.scene.world, self.images, self.temporary, self.warnings)
+        if bpy.app.autoexec_fail:
+            self.warnings.append("The file's scripts and Python drivers were not run.")
         if self.scene.render.use_motion_blur:
             self.warnings.append("Motion blur is ignored.")
         space = getattr(getattr(bpy.data, "colorspace", None), "working_space", "Linear Rec.709")
@@ -196,6 +198,10 @@ class _Exporter:
         used = np.unique(mesh.materials)
         slots = [slot if index in used else EMPTY_SLOT for index, slot in enumerate(slots)]
         self.warnings += [warning for slot in slots for warning in slot.warnings]
+        if flat := count_without_area(mesh):
+            self.warnings.append(
+                f'The mesh "{obj.name}" has {flat} triangles without area, which are ignored.'
+            )
         copy = self.temporary(data.copy()) if any(slot.to_bake for slot in slots) else None
         obj.to_mesh_clear()
         return _Shape(mesh, slots, copy, np.array(obj.color))

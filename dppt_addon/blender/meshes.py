@@ -48,6 +48,11 @@ def read_mesh(mesh: bpy.types.Mesh, uv_maps: Sequence[str], with_tangents: bool 
     )
 
 
+def count_without_area(mesh: Mesh) -> int:
+    first, second, third = (mesh.vertices.take(corner, axis=0) for corner in mesh.triangles.T)
+    return len(first) - int(np.count_nonzero(np.cross(second - first, third - first).any(axis=1)))
+
+
 def smart_unwrap(stand_in: bpy.types.Object, name: str) -> Array:
     """Add a UV map by Smart UV Project, and return its coordinates for each corner."""
     mesh = stand_in.data

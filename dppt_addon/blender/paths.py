@@ -9,8 +9,12 @@ import bpy
 _before_saving: list[Path] = []
 
 
-def absolute(stored: str) -> Path:
-    return Path(os.path.abspath(bpy.path.abspath(bpy.path.native_pathsep(stored))))
+def absolute(stored: str, folder: Path | None = None) -> Path:
+    return Path(
+        os.path.abspath(
+            bpy.path.abspath(bpy.path.native_pathsep(stored), start=folder and str(folder))
+        )
+    )
 
 
 def stored_path(path: Path, blend_file: str | None = None) -> str:
@@ -23,7 +27,8 @@ def stored_path(path: Path, blend_file: str | None = None) -> str:
 
 def before_saving(blend_file: str, *_: object) -> None:
     """Blender remaps its own paths for Save As, but not an add-on's."""
-    _before_saving[:] = (absolute(getattr(owner, name)) for owner, name in _places())
+    folder = Path(bpy.data.filepath or blend_file).parent
+    _before_saving[:] = (absolute(getattr(owner, name), folder) for owner, name in _places())
     _store(blend_file)
 
 

@@ -1,6 +1,7 @@
 """Blender's two ends of a run, shared by the operators and the commands."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -10,37 +11,70 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..jobs.console import follow
 from ..jobs.run import Order, Run
 from ..jobs.summary import Summary
-from ..model.checks import check
-from ..model.errors import InputError
+from ..model.checks import missing_files, scene_problems
+from ..model.errors import InputError, refuse
 from ..model.job import Job
-from ..model.rig import frame_of, set_up
+from ..model.names import file_stems
+from ..model.rig import frame_of, sort_out
 from ..model.scene import Scene
-from ..model.settings import Settings
-from ..model.shot_list import Row
+from ..model.settings import ALL_MAPS, Settings
+from ..model.shot_list import Row, check_count
 from .corrections import correct
 from .export import export_scene
-from .paths import stored_path
+from .paths import absolute, stored_path
+from .properties import check_format
 from .shapes import add_shape, check_shapes
-from .write_back import pack_map, write_back
+from .write_back import is_ours, pack_map, write_back
 
 
 def make_job(
     context: bpy.types.Context, rows: Sequence[Row], settings: Settings, needs_photos: bool = True
 ) -> Job:
     """Without `needs_photos`, and with no row in use, the one shot is the active camera's view."""
+    check_format(context.scene)
     if needs_photos and not any(row.used for row in rows):
         raise InputError("There are no shots. Add photos in the panel, or give --shots.")
-    frames = {frame for row in rows if row.used and (frame := frame_of(row)) is not None}
+    used = [row for row in rows if row.used]
+    check_count(len(used))
+    frames = {frame for row in used if (frame := frame_of(row)) is not None}
     scene = export_scene(context, sorted(frames))
-    shots = set_up(rows, scene) or set_up(_own_view(rows, scene), scene)
+    shots, bad_rows = sort_out(rows if used else _own_view(rows, scene), scene)
     shots = tuple(replace(shot, curve=settings.curve, mosaic=settings.mosaic) for shot in shots)
     job = Job(scene, shots, settings)
-    check(job, needs_photos)
+    try:
+        missing = missing_files(used if needs_photos else ())
+        refuse(scene_problems(job, needs_photos), bad_rows, missing)
+    except InputError as error:
+        if needs_photos and bpy.app.background:  # A window is not kept waiting for more.
+            inspect_photos(job, str(error))
+        raise
     if needs_photos and "shape" in settings.solve:
         check_shapes(context.scene, job)
     return job
+
+
+def inspect_photos(job: Job, known: str = "") -> None:
+    """Refuse with the problems that are `known`, and those that reading the photos shows."""
+    follow(Run(Order("inspect", details={"known": known}), replace(job, scene=Scene())))
+
+
+def check_output(out: Path, job: Job) -> None:
+    """Refuse to write maps over the textures that the artist's materials use."""
+    stems = "|".join(map(re.escape, file_stems(list({m.name for m in job.scene.materials}))))
+    maps = "|".join((*ALL_MAPS, "confidence"))
+    ours = re.compile(
+        rf"(({stems})(_\d+)?_({maps})(\.<UDIM>|\.\d+)?|world)\.(exr|png)", re.IGNORECASE
+    )
+    linked = (i for i in bpy.data.images if i.filepath and not (i.packed_file or is_ours(i)))
+    paths = (absolute(image.filepath) for image in linked)
+    refuse(
+        f'A map would replace the texture "{path}". Choose another output folder.'
+        for path in paths
+        if path.parent.resolve() == out.resolve() and ours.fullmatch(path.name)
+    )
 
 
 def view_job(context: bpy.types.Context, rows: Sequence[Row], settings: Settings) -> Job:
@@ -118,4 +152,7 @@ def open_file(path: Path) -> None:
 
 
 def save_copy(path: Path) -> None:
-    bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, relative_remap=True)
+    try:
+        bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, relative_remap=True)
+    except RuntimeError as error:
+        raise OSError(f'Blender cannot write "{path}"') from error

@@ -7,10 +7,13 @@ from typing import Any
 import bpy
 from bpy import props
 
+from ..model.errors import InputError
 from ..model.scene import Filter
 from ..model.settings import OPTIONS, SOLVABLE, Settings
 from ..model.shots import MOSAICS, STOKES
 
+FORMAT = 1
+"""Of all that is stored here. Blender stores a choice as its place in the list."""
 _PLAIN = [name for name in OPTIONS if name != "solve"]
 """What to solve is a tick for each thing, as a list of flags would need Shift-clicks."""
 _PATH_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"}
@@ -178,6 +181,7 @@ class DPPT_PG_scene(bpy.types.PropertyGroup):
             min=0,
             precision=4,
         ),
+        "format": props.IntProperty(name="Format", description="Of the stored settings"),
         "corrections": _text("Corrections", "What calibration has changed, and what it was before"),
         "shots": props.CollectionProperty(type=DPPT_PG_shot),
         "active_shot": props.IntProperty(name="Shot"),
@@ -212,7 +216,19 @@ def settings_of(scene: bpy.types.Scene, **overrides: Any) -> Settings:
     stored = {name: getattr(scene.dppt, name) for name in _PLAIN}
     stored["solve"] = tuple(name for name in SOLVABLE if getattr(scene.dppt, f"solve_{name}"))
     stored["materials"] = tuple(m.name for m in materials_in(scene) if m.dppt.recover)
-    return Settings(**stored | overrides)
+    return Settings(**stored).changed(overrides)
+
+
+def stamp(*_: object) -> None:
+    """Before a file is saved. Blender would not store a default."""
+    for scene in bpy.data.scenes:
+        if scene.is_editable and scene.dppt.format < FORMAT:
+            scene.dppt.format = FORMAT
+
+
+def check_format(scene: bpy.types.Scene) -> None:
+    if scene.dppt.format > FORMAT:
+        raise InputError(f'The scene "{scene.name}" was set up by a newer DPPT. Update this one.')
 
 
 def materials_in(scene: bpy.types.Scene) -> list[bpy.types.Material]:

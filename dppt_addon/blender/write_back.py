@@ -54,6 +54,10 @@ def pack_map(material: str, name: str) -> None:
         node.image.pack()
 
 
+def is_ours(image: bpy.types.Image) -> bool:
+    return _MARK in image
+
+
 def has_maps(material: bpy.types.Material) -> bool:
     return "UV map" in _marked(material)
 
@@ -179,7 +183,7 @@ def _load(texture: bpy.types.Node, path: Path, name: str, tiles: Sequence[int]) 
 def _release(image: bpy.types.Image | None) -> None:
     """Remove an image of ours that nothing uses. One that the artist made or painted on stays."""
     if image is not None and not image.users:
-        if _MARK in image and not image.is_dirty:
+        if is_ours(image) and not image.is_dirty:
             bpy.data.images.remove(image)
         else:
             image.use_fake_user = True

@@ -36,11 +36,11 @@ class Panorama:
         if radiance.size == 3:
             radiance = np.tile(radiance, (HEIGHT, 2 * HEIGHT, 1))
         self._scene, self._base = scene, radiance.clip(1e-3 * radiance.mean()).astype(np.float32)
-        self._logarithm, self._velocity = np.zeros((2, HEIGHT, 2 * HEIGHT, 3))
+        self.logarithm, self._velocity = np.zeros((2, HEIGHT, 2 * HEIGHT, 3))
 
     @property
     def world(self) -> World:
-        factor = np.exp(interpolated(self._logarithm, self._base.shape))
+        factor = np.exp(interpolated(self.logarithm, self._base.shape))
         return World(self._base * factor, self._scene.world.rotation)
 
     def improve(self, objective: Objective, maps: mi.Float, steps: int, deadline: Deadline) -> None:
@@ -72,8 +72,8 @@ class Panorama:
             self._velocity = MOMENTUM * self._velocity + np.log(
                 ratio.clip(1 / MOST_GAIN, MOST_GAIN)
             )
-            self._logarithm = self._logarithm + self._velocity * min(2 * (1 - number / steps), 1)
-            self._logarithm += SMOOTHING * (_blurred(self._logarithm) - self._logarithm)
+            self.logarithm = self.logarithm + self._velocity * min(2 * (1 - number / steps), 1)
+            self.logarithm += SMOOTHING * (_blurred(self.logarithm) - self.logarithm)
         self._light(objective)
 
     def _light(self, objective: Objective) -> Array:

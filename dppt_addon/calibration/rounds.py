@@ -1,150 +1,76 @@
-"""Calibration in rounds: fit small maps, then correct the job by what they cannot explain."""
+"""One round of calibration: fit small maps, then correct the job by what they cannot explain."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from ..fitting.deadline import Deadline
-from ..fitting.first_estimate import first_estimate
-from ..fitting.objective import Objective
+from ..fitting.journal import Entry
 from ..fitting.observations import Observations
 from ..fitting.prior import Prior
 from ..fitting.problem import Problem
-from ..fitting.refinement import Step, refine
-from ..fitting.survey import Plan, coarser
+from ..fitting.refinement import State, Step, refine
 from ..model.calibration import Calibration, Key
-from ..model.scene import Array, World
+from ..model.scene import Array
 from ..tracing.maps import CHANNELS
 from . import patches
-from .equations import LEAST_ERROR, Sampler, equations
+from .equations import Sampler, equations
 from .guess import missing_gain
-from .panorama import Panorama
 from .suspects import brighter, reach, suspects
 from .verdict import Verdict, judge
 
-PIXELS, PIXELS_PER_VIEW = 300_000, 6_000
-"""The photos are averaged down to about the larger of these."""
-MOST_ESTIMATES, MOST_ROUNDS, STEPS = 5, 12, 5
-FAR, SETTLED = 0.15, 0.004
-"""In strides: a change that calls for a new first estimate, and one that ends the rounds."""
-WORLD_STEPS, WORLD_TURNS, WORLD_GAIN = 40, 4, 0.8
+STEPS = 5
+FAR = 0.15
+"""In strides: a change after which the maps have to be found anew."""
 WHITEST = 0.98
-ENOUGH_METAL = 0.005
 _STRIDES = {"gain": 0.9, "exposure": 0.9, "leak": 0.3}
 _ANGLE_STRIDE = 0.35
+_SAVED = ("guess", "has_metal", "changes", "refinements", "information", "pull")
 
 
-@dataclass(frozen=True, eq=False)
-class Calibrated:
-    calibration: Calibration
-    maps: mi.Float
-    has_metal: bool
-    """Whether the photos show metal that nobody asked about."""
-    guess: float
-    """The gain that the lights were given for being impossible."""
-    verdict: Verdict | None
-    """None if the lights' strength was not to be found."""
-
-
-def coarse_plan(problem: Problem) -> Plan:
-    pixels = max(PIXELS, PIXELS_PER_VIEW * len(problem.views))
-    under_patches = patches.materials_under(problem.job.scene)
-    plan = coarser(problem.plan, problem.job, problem.views, pixels, under_patches)
-    # Other materials may be mere stand-ins, so they bear witness only on request.
-    asked = {"light", "polarizer"} & set(problem.job.settings.solve)
-    return replace(plan, all_shown=plan.all_shown and not asked)
-
-
-def calibrate(
-    problem: Problem,
-    observations: Observations,
-    deadline: Deadline,
-    watch: Callable[[Objective, Step | None], None],
-) -> Calibrated:
-    """`watch` is called after each round."""
-    rounds, has_metal = _Rounds(problem, observations), False
-    looks_for_metal = "auto" in problem.job.settings.solve and _may_hide_metal(problem)
-    for _ in range(MOST_ESTIMATES):
-        first = first_estimate(rounds.objective, problem.atlas, deadline, looks_for_metal)
-        if looks_for_metal and first.metal_share > ENOUGH_METAL:
-            rounds.solve_metal()
-            first, has_metal = first_estimate(rounds.objective, problem.atlas, deadline), True
-        maps, change = rounds.correct(first.maps, refined=False)
-        looks_for_metal &= not has_metal
-        watch(rounds.objective, None)
-        if change < FAR or deadline.passed:
-            break
-    for _ in range(MOST_ROUNDS):
-        if deadline.passed:
-            break
-        step, maps = rounds.refined(maps)
-        watch(rounds.objective, step)
-        maps, change = rounds.correct(maps, refined=True)
-        if change < SETTLED:
-            break
-    calibration = rounds.calibration
-    if "light" in problem.job.settings.solve and _has_world(problem):
-        world, maps = _solve_world(rounds, maps, deadline)
-        calibration = replace(calibration, world=world)
-    asked = any(one.name == "power" for one in rounds.suspects) or rounds.guess != 1
-    return Calibrated(calibration, maps, has_metal, rounds.guess, rounds.verdict if asked else None)
-
-
-def _has_world(problem: Problem) -> bool:
-    """And no emissive material, which shares its gain."""
-    scene = problem.job.scene
-    return bool(scene.world.radiance.any()) and not any(
-        m.emission.pixels.any() for m in scene.materials
-    )
-
-
-def _solve_world(
-    rounds: "_Rounds", maps: mi.Float, deadline: Deadline
-) -> tuple[World | None, mi.Float]:
-    """None, with the maps as they were, unless an image explains the photos clearly better."""
-    objective, panorama, found = rounds.objective, Panorama(rounds.problem.job.scene), maps
-    before, turns = objective.variance(maps), WORLD_TURNS if objective.unknowns.maps else 1
-    for _ in range(turns):
-        panorama.improve(objective, found, WORLD_STEPS // turns, deadline)
-        _, found = rounds.refined(found)
-    better = objective.variance(found) < WORLD_GAIN * before and before > LEAST_ERROR**2
-    return (panorama.world, found) if better else (None, maps)
-
-
-def _may_hide_metal(problem: Problem) -> bool:
-    """Unless the scene says where it is."""
-    own = (m for m in problem.job.scene.materials if m.key in problem.atlas.sizes)
-    maps = problem.job.settings.maps
-    return (
-        "albedo" in maps
-        and "metallic" not in maps
-        and not any(m.metallic.pixels.any() for m in own)
-    )
-
-
-class _Rounds:
-    def __init__(self, problem: Problem, observations: Observations) -> None:
+class Rounds:
+    def __init__(self, problem: Problem, observations: Observations, saved: Entry) -> None:
+        """`saved` is the `state` of earlier rounds, or empty."""
         self.job, self.problem, self.observations = problem.job, problem, observations
         self.objective = problem.objective(observations)
         # A little metal could explain any highlight, so for now a texel is all metal or none.
         self.objective.unknowns = self.objective.unknowns.without("metallic")
         may_guess = bool({"auto", "light", "exposure"} & set(self.job.settings.solve))
-        self.guess = missing_gain(self.objective) if may_guess else 1
+        self.guess = float(saved.get("guess") or (missing_gain(self.objective) if may_guess else 1))
         self.suspects = suspects(self.job, self.objective.batches.brightness, self.guess != 1)
         level, directions = brighter(self.job), (d for s in self.suspects for d in s.directions)
         self.keys = list(dict.fromkeys(key for own in (level, *directions) for key in own))
         self.level = np.array([level.get(key, 0) for key in self.keys])
         self.changes = self.centre = self.level * math.log(self.guess)
         self.refinements, self.information, self.pull = 0, np.zeros(1), np.zeros(1)
-        self.verdict = Verdict(self.changes, [], math.inf)
+        self.verdict, self.has_metal = Verdict(self.changes, [], math.inf), False
         self.sampler = Sampler(problem, self.objective, observations)
+        if saved:
+            self._restore(saved)
         self._apply()
         self.objective.match_noise()
+
+    @property
+    def state(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in _SAVED}
+        return own | {
+            "convicted": self.verdict.convicted,
+            "deviation": self.verdict.power_deviation,
+        }
+
+    def _restore(self, saved: Entry) -> None:
+        if saved["has_metal"]:
+            self.solve_metal()
+        self.changes, self.information, self.pull = (
+            saved[name] for name in ("changes", "information", "pull")
+        )
+        self.refinements = int(saved["refinements"])
+        self.verdict = Verdict(self.changes, saved["convicted"].tolist(), float(saved["deviation"]))
+        self.objective.reseed(int(saved["number"]))
 
     @property
     def calibration(self) -> Calibration:
@@ -153,7 +79,7 @@ class _Rounds:
         )
 
     def solve_metal(self) -> None:
-        self.problem = self.problem.solving("metallic")
+        self.problem, self.has_metal = self.problem.solving("metallic"), True
         self._apply()
 
     def refined(self, maps: mi.Float) -> tuple[Step | None, mi.Float]:
@@ -163,7 +89,7 @@ class _Rounds:
             return None, maps
         objective.unknowns = replace(own, stored=maps)  # They hold the votes for metal.
         prior = Prior.build(self.problem.atlas).anchored(own, maps)
-        *_, step = islice(refine(objective, prior, own.from_maps(maps)), STEPS)
+        *_, step = islice(refine(objective, prior, State.at(own.from_maps(maps))), STEPS)
         maps, objective.unknowns = objective.maps(step.values), own
         return step, maps
 

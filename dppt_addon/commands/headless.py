@@ -2,17 +2,21 @@
 
 from argparse import Namespace
 
+from ..jobs.claim import claimed
 from ..jobs.console import follow
-from ..jobs.folder import job_folder
-from ..jobs.run import Order, Run, prepare_output
+from ..jobs.folder import has_job, job_folder
+from ..jobs.run import Order, Run
+from ..jobs.solving import Solve
 from ..model.errors import InputError
 
 
 def solve(arguments: Namespace) -> None:
-    out, overrides = arguments.out, tuple(arguments.settings.items())
-    if out.is_dir():
-        prepare_output(out)
-    follow(Run(Order("solve", str(out), str(job_folder(out)), arguments.began, overrides)))
+    out = arguments.out
+    if not has_job(job_folder(out)):
+        raise InputError(f'"{out}" holds no job. Make one with "dppt export".')
+    order = Order("solve", str(out), began=arguments.began, overrides=arguments.settings)
+    with claimed(out):
+        follow(Solve(order, None, arguments.resume))
     print(f"Report: {out / 'report.html'}")
 
 

@@ -1,55 +1,71 @@
 """The commands that start from a .blend file."""
 
-import json
 import math
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
 
-from ..blender.pipeline import glare_run, make_job, open_file, save_copy, take_glare, take_result
+from ..blender.paths import stored_path
+from ..blender.pipeline import (
+    check_output,
+    glare_run,
+    inspect_photos,
+    make_job,
+    open_file,
+    save_copy,
+    take_glare,
+    take_result,
+)
 from ..blender.properties import settings_of
 from ..blender.reconstruction import import_colmap
 from ..blender.shots import Search, rows_of, store_rows
+from ..jobs.attempts import Attempt, start
+from ..jobs.claim import claimed
 from ..jobs.console import follow
-from ..jobs.folder import job_folder, load_job, save_job, solved_mark, with_own_photos
-from ..jobs.run import Order, Run, prepare_output
+from ..jobs.folder import has_job, job_folder
+from ..jobs.run import Order, Run
+from ..jobs.solving import Solve
+from ..model.atomic import write_json
 from ..model.errors import InputError, suggestion
 from ..model.job import Job
 from ..model.shot_list import Row
 
-_FREE_ON_RESUME = ("seconds", "device")
+_PATHS = ("shots", "colmap")
 
 
 def optimize(arguments: Namespace) -> None:
-    out, folder = arguments.out, job_folder(arguments.out)
-    result = _result_file(arguments)
-    if arguments.resume and (folder / "job.json").exists():
-        _resume(arguments)
-    else:
-        follow(Run(Order("solve", str(out), str(folder), arguments.began), _job(arguments)))
-    for finding in take_result(bpy.context.scene, out).findings:
-        print(finding)
-    save_copy(result)
+    out, result = arguments.out, _result_file(arguments)
+    resumes = arguments.resume and has_job(job_folder(out))
+    if resumes:
+        _recall(arguments, Attempt.read(job_folder(out)).options)
+    job = _job(arguments, needs_photos=not resumes)
+    check_output(out, job)
+    run = Solve(Order("solve", str(out), began=arguments.began), job, resumes, _options(arguments))
+    del job  # The worker has its own copy.
+    with claimed(out):
+        follow(run)
+        for finding in take_result(bpy.context.scene, out).findings:
+            print(finding)
+        save_copy(result)
     print(f"Scene: {result}\nReport: {out / 'report.html'}")
 
 
 def render(arguments: Namespace) -> None:
-    order = Order("render", str(arguments.out), details={"stokes": arguments.stokes})
-    follow(Run(order, _job(arguments, needs_photos=False)))
+    _write(arguments, "render", needs_photos=False, stokes=arguments.stokes)
     print(f"Renders: {arguments.out}")
 
 
 def gradient(arguments: Namespace) -> None:
-    follow(Run(Order("gradient", str(arguments.out)), _job(arguments)))
+    _write(arguments, "gradient", needs_photos=True)
     print(f"Gradients: {arguments.out}")
 
 
 def derivative(arguments: Namespace) -> None:
-    order = Order("derivative", str(arguments.out), details={"parameter": arguments.by})
-    follow(Run(order, _job(arguments, needs_photos=False)))
+    _write(arguments, "derivative", needs_photos=False, parameter=arguments.by)
     print(f"Derivatives: {arguments.out}")
 
 
@@ -57,24 +73,30 @@ def glare(arguments: Namespace) -> None:
     result, (rows, _) = _result_file(arguments), _open(arguments)
     scene = bpy.context.scene
     run = glare_run(bpy.context, rows, settings_of(scene, **arguments.settings), arguments.region)
-    prepare_output(arguments.out)
-    answer = follow(run)
-    print(take_glare(scene, answer))
-    save_copy(result)
-    report = {
-        "filters": {answer["camera"]: math.degrees(answer["angle"])},
-        "removed": answer["removed"],
-    }
-    (arguments.out / "glare.json").write_text(json.dumps(report), encoding="utf-8")
+    with claimed(arguments.out):
+        answer = follow(run)
+        print(take_glare(scene, answer))
+        save_copy(result)
+        filters = {answer["camera"]: math.degrees(answer["angle"])}
+        write_json(arguments.out / "glare.json", {"filters": filters, "removed": answer["removed"]})
     print(f"Scene: {result}")
 
 
 def export(arguments: Namespace) -> None:
-    job, folder = _job(arguments), job_folder(arguments.out)
-    save_job(with_own_photos(job, folder), folder)
+    job = _job(arguments)
+    check_output(arguments.out, job)
+    inspect_photos(job)
+    with claimed(arguments.out):
+        start(job, job_folder(arguments.out), _options(arguments), own_photos=True)
     for warning in job.scene.warnings:
         print(f"Warning: {warning}")
     print(f"Job: {arguments.out}")
+
+
+def _write(arguments: Namespace, task: str, needs_photos: bool, **details: object) -> None:
+    run = Run(Order(task, str(arguments.out), details=details), _job(arguments, needs_photos))
+    with claimed(arguments.out):
+        follow(run)
 
 
 def _result_file(arguments: Namespace) -> Path:
@@ -88,7 +110,6 @@ def _job(arguments: Namespace, needs_photos: bool = True) -> Job:
     rows, unmatched = _open(arguments)
     settings = settings_of(bpy.context.scene, **arguments.settings)
     job = make_job(bpy.context, rows, settings, needs_photos)
-    prepare_output(arguments.out)
     return replace(job, scene=replace(job.scene, warnings=(*unmatched, *job.scene.warnings)))
 
 
@@ -123,18 +144,16 @@ def _mark_patch(scene: bpy.types.Scene, text: str) -> None:
     scene.objects[name].dppt.patch, scene.objects[name].dppt.patch_albedo = True, albedo
 
 
-def _resume(arguments: Namespace) -> None:
-    """Solve the folder's job, unless that has been done."""
-    _open(arguments)
-    folder = job_folder(arguments.out)
-    saved = load_job(folder).settings
-    for name, value in arguments.settings.items():
-        own = getattr(saved, name)
-        same = set(value) == set(own) if isinstance(value, tuple) else value == own
-        if not same and name not in _FREE_ON_RESUME:
-            raise InputError(
-                f'The job in "{arguments.out}" differs in its {name}. Leave out --resume.'
-            )
-    if not solved_mark(folder).exists():
-        overrides = tuple(one for one in arguments.settings.items() if one[0] in _FREE_ON_RESUME)
-        follow(Run(Order("solve", str(arguments.out), str(folder), arguments.began, overrides)))
+def _options(arguments: Namespace) -> dict[str, Any]:
+    """For `_recall`. Paths are relative to the scene, so that a project can move."""
+    paths = {name: path for name in _PATHS if (path := getattr(arguments, name))}
+    stored = {name: stored_path(path) for name, path in paths.items()}
+    return {"settings": arguments.settings, "patches": arguments.patches, **stored}
+
+
+def _recall(arguments: Namespace, options: dict[str, Any]) -> None:
+    """Options that are not given are as they were when the job was made."""
+    arguments.settings = options.get("settings", {}) | arguments.settings
+    arguments.patches = arguments.patches or options.get("patches")
+    for name in (name for name in _PATHS if name in options and not getattr(arguments, name)):
+        setattr(arguments, name, arguments.scene.parent / options[name].removeprefix("//"))

@@ -18,6 +18,7 @@ from ..fitting.deadline import Deadline
 from ..fitting.descent import MISFIT, Descent
 from ..fitting.filling import filled
 from ..fitting.fit import Fit, fit
+from ..fitting.journal import Entry, Journal
 from ..fitting.objective import Objective
 from ..fitting.observations import Observations
 from ..fitting.prior import Prior
@@ -38,8 +39,11 @@ USUAL_SHARPNESS = 0.7
 
 
 class Polisher:
-    def __init__(self, problem: Problem, coarse: Objective, fitted: Fit, spool: Spool) -> None:
+    def __init__(
+        self, problem: Problem, coarse: Objective, fitted: Fit, spool: Spool, journal: Journal
+    ) -> None:
         self.problem, self.coarse, self.fitted, self.spool = problem, coarse, fitted, spool
+        self.journal = journal
         scene = problem.job.with_maps(problem.atlas.unpack(fitted.maps)).scene
         self._materials = Materials.build(scene, problem.atlas, problem.job.settings.maps)
         self.complete = True
@@ -60,25 +64,31 @@ class Polisher:
                     np.empty((*shape, self._materials.width), np.float32),
                     rough * coarseness,
                 )
-            observations = self.spool.read(window)
-            work = partial(
-                self._window, window, observations, deadline, 1 / (len(waiting) - number)
-            )
-            maps, confidence = budget.shrinking(work)
-            window.paste(np.array(maps), found[window.key][0])
-            if confidence is not None:
-                window.paste(confidence, found[window.key][1])
+            journal = self.journal.part(f"window-{number}")
+            if not (done := journal.read("done")):
+                observations, share = self.spool.read(window), 1 / (len(waiting) - number)
+                done = budget.shrinking(
+                    partial(self._window, window, observations, deadline, share, journal)
+                )
+            for name, whole in zip(("maps", "confidence"), found[window.key], strict=True):
+                if name in done:
+                    window.paste(done[name], whole)
             tell((number + 1) / len(waiting))
         return found
 
     def _window(
-        self, window: Window, observations: Observations | None, deadline: Deadline, share: float
-    ) -> tuple[mi.Float, Array | None]:
+        self,
+        window: Window,
+        observations: Observations | None,
+        deadline: Deadline,
+        share: float,
+        journal: Journal,
+    ) -> Entry:
         problem, atlas, settings = self.problem, window.atlas, self.problem.job.settings
         start = window.read(problem.atlas, self.fitted.maps)
         self.complete &= not deadline.passed
         if observations is None or not self.complete or not observations.used.any():
-            return start, None
+            return {"maps": np.array(start)}
         stage = replace(problem.stage, materials=self._materials.placed(problem.job.scene, atlas))
         batches = Batches.of(
             observations, problem.job.shots, stage.components, self.coarse.batches.brightness
@@ -89,21 +99,19 @@ class Polisher:
         maps = objective.maps(values)
         if settings.effort.detail_steps and not time_given.passed:
             effort = replace(settings.effort, steps=settings.effort.detail_steps)
+            sharp = sharpness(objective, prior)
             refined = fit(
-                objective,
-                atlas,
-                maps,
-                sharpness(objective, prior),
-                effort,
-                time_given,
-                lambda *_: None,
+                objective, atlas, maps, sharp, effort, time_given, lambda *_: None, journal
             )
-            return refined.maps, refined.confidence
-        variance = self.fitted.last.variance if self.fitted.last else MISFIT**2
-        known = curvature.over(variance / MISFIT**2)
-        return maps, confidence_maps(
-            objective.unknowns, known, prior, values, mi.Float(USUAL_SHARPNESS)
-        )
+            maps, confidence = refined.maps, refined.confidence
+        else:
+            variance = self.fitted.last.variance if self.fitted.last else MISFIT**2
+            known, sharp = curvature.over(variance / MISFIT**2), mi.Float(USUAL_SHARPNESS)
+            confidence = confidence_maps(objective.unknowns, known, prior, values, sharp)
+        done = {"maps": np.array(maps), "confidence": confidence}
+        journal.write("done", **done)
+        journal.forget("refinement")
+        return done
 
 
 def _polished(objective: Objective, window: Window) -> tuple[Vector, Blocks]:

@@ -75,8 +75,8 @@ class Spool:
         }
         shared = {n: columns[n][0].copy() for n in _STORED if (columns[n] == columns[n][0]).all()}
         self._chunks.setdefault(window, []).append(_Chunk(shared, len(part), scale))
-        path = self._files.setdefault(window, self.folder / str(len(self._files)))
-        with path.open("ab") as file:
+        path = self._files.setdefault(window, self.folder / f"pixels-{len(self._files)}")
+        with path.open("ab" if len(self._chunks[window]) > 1 else "wb") as file:
             for name in (name for name in _STORED if name not in shared):
                 np.save(file, columns[name])
 

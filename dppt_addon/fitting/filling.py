@@ -42,8 +42,10 @@ def _doubled(image: Array) -> Array:
 
 
 def filled(atlas: Atlas, values: Vector, trust: Array) -> Vector:
-    """`fill` for each material. `trust` has a row for each texel."""
-    table, trusted = download_columns(values), atlas.squares(trust)
+    """`fill` for each material. `trust` has a row for each texel. NaN is never trusted."""
+    table = download_columns(values)
+    finite = np.isfinite(table).all(axis=1, keepdims=True)
+    table, trusted = np.where(finite, table, 0), atlas.squares(np.where(finite, trust, 0))
     for name, square in atlas.squares(table).items():
         square[:] = fill(square, trusted[name])
     return upload_columns(table)

@@ -68,6 +68,10 @@ class Objective:
         other.frozen, other.repeats, other.loss = self.frozen, self.repeats, self.loss
         return other
 
+    def reseed(self, number: int) -> None:
+        """So that a run that is resumed does not repeat its noise."""
+        self._seeds = count(hash((next(self._seeds), number)))
+
     def sampling(self, paths: int) -> Sampling:
         return Sampling.of(paths, next(self._seeds))
 
@@ -237,11 +241,16 @@ def _review(
     )
     updated = add(scale(remembered, MEMORY), scale(light, 1 - MEMORY))
     _add_sizes(loss, batch, updated, sizes)
-    return updated, dr.sum(dr.sum(products))
+    return updated, dr.sum(_finite(dr.sum(products)))
 
 
 def _chain(unknowns: Unknowns, maps: mi.Float, gradient: mi.Float, share: mi.Float) -> Vector:
-    return [part * share for part in unknowns.chain_maps(gradient, maps)]
+    return [_finite(part) * share for part in unknowns.chain_maps(gradient, maps)]
+
+
+def _finite(value: mi.Float) -> mi.Float:
+    """One path that overflows must not spoil its texel, and through the prior all others."""
+    return dr.select(dr.isfinite(value), value, 0)
 
 
 def _add_products(
@@ -257,4 +266,4 @@ def _add_products(
     if denoised:
         noise = Blocks.from_entries(over_pixel(Blocks.outer(own).entries), len(own))
         product = (product + noise.times(-NOISE_REMOVED)).times(paths / (paths - NOISE_REMOVED))
-    first.footprint.add(sums, packet(product.times(1 / paths).entries))
+    first.footprint.add(sums, packet([*map(_finite, product.times(1 / paths).entries)]))

@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 
 from ..model.analyzer import ray_slopes
-from ..model.errors import InputError
+from ..model.errors import InputError, listed
 from ..model.job import Job
 from ..model.result import Progress
 from ..model.scene import Array, Material
 from ..model.shots import Photo, Shot
-from ..photos.measurements import read_photo, reduced
+from ..photos.inspection import is_black, remarks
+from ..photos.measurements import READERS, read_photo, reduced
 from ..photos.mosaics import whole_cells
 from ..tracing.stage import Stage
 from ..tracing.views import View
 from .survey import NOTHING, Plan, places
 
-READERS = 2
-"""Photos that are decoded at once. Each can take a gigabyte."""
 THUMBNAIL_VIEWS, THUMBNAIL_SHOTS, THUMBNAIL_SIDE = 6, 4, 320
 Layer = tuple[int, Photo]
 """A shot's index, and its photo or one of those that its mosaic has become."""
@@ -72,14 +71,16 @@ def observe(
     finest: Sequence[int],
     tell: Callable[[Progress], None],
     keep: Callable[[int, list[Layer], Array, int], None] | None = None,
-) -> tuple[list[Observations], list[Thumbnails]]:
+) -> tuple[list[Observations], list[Thumbnails], list[str]]:
     """For each plan, from one reading at the `finest` spans, of which theirs are multiples.
 
     `keep` is given each view's index and photos, then the first plan's useful pixels and span.
+    Also returns warnings about the photos.
     """
     parts: list[list[Observations]] = [[] for _ in plans]
     thumbnails, in_report = [], np.linspace(0, len(views) - 1, THUMBNAIL_VIEWS).round()
-    for index, whole in enumerate(_read(job, views, finest)):
+    said: dict[int, list[str]] = {}
+    for index, whole in enumerate(_read(job, views, finest, said)):
         tell(Progress("Reading the photos", 0.02 * index / len(views)))
         view, layers, done = views[index], whole, finest[index]
         for plan, own in zip(plans, parts, strict=True):
@@ -96,13 +97,21 @@ def observe(
             thumbnails.append(_thumbnails(index, shots, finest[index], whole))
     found = [joined(own) for own in parts]
     if not all(one.used.any() for one in found):
-        raise InputError("No photo shows the materials inside its mask. Check cameras and masks.")
-    return found, thumbnails
+        raise InputError("No photo shows the materials. Check the photos, cameras and masks.")
+    return found, thumbnails, listed(line for shot in sorted(said) for line in said[shot])
 
 
-def _read(job: Job, views: Sequence[View], spans: Sequence[int]) -> Iterator[list[Layer]]:
-    def read(shot: int, span: int) -> list[Layer]:
-        return _reduced([(shot, read_photo(job.shots[shot]))], span)
+def _read(
+    job: Job, views: Sequence[View], spans: Sequence[int], said: dict[int, list[str]]
+) -> Iterator[list[Layer]]:
+    """Puts each shot's remarks in `said`."""
+
+    def read(index: int, span: int) -> list[Layer]:
+        photo = read_photo(shot := job.shots[index])
+        said[index] = list(remarks(shot, photo))
+        if said[index] and is_black(shot, photo):
+            photo = replace(photo, used=np.broadcast_to(False, photo.used.shape))
+        return _reduced([(index, photo)], span)
 
     with ThreadPoolExecutor(READERS) as pool:
         waiting = []

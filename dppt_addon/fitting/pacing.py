@@ -1,12 +1,15 @@
 """When to stop refining, and how long that will take."""
 
 import time
+from typing import Any
 
 import drjit as dr
 
 from ..model.settings import Effort
+from ..tracing.transfer import upload
 from .blocks import Vector
 from .deadline import Deadline
+from .journal import Entry
 from .objective import Objective
 from .refinement import Step
 from .unknowns import KINDS
@@ -22,21 +25,37 @@ CLOSING_STEPS = 6
 
 
 class Pace:
-    def __init__(self, objective: Objective, effort: Effort, deadline: Deadline) -> None:
+    def __init__(
+        self, objective: Objective, effort: Effort, deadline: Deadline, saved: Entry
+    ) -> None:
+        """`saved` is the `state` of an earlier run's, or empty."""
         self.objective, self.effort, self.deadline = objective, effort, deadline
-        self.steps, self.expected_steps, self.converged = 0, effort.steps / 3, False
-        self._step_seconds, self._last = 0.0, time.time()
-        self._checked_step = 0
-        self._checked: Vector = []
+        self.errors: list[tuple[float, float]] = list(map(tuple, saved.get("errors", ())))
+        """For each step, the seconds into the fit and the error."""
+        self.expected_steps, self.converged = effort.steps / 3, bool(saved.get("converged"))
+        self._own_steps, self._step_seconds, self._last = 0, 0.0, time.time()
+        self._checked_step = int(saved.get("checked_step", 0))
+        self._checked: Vector = list(map(upload, saved.get("checked", ())))
+
+    @property
+    def state(self) -> dict[str, Any]:
+        own = {"errors": self.errors, "converged": self.converged}
+        return own | {"checked_step": self._checked_step, "checked": self._checked}
+
+    @property
+    def steps(self) -> int:
+        return len(self.errors)
 
     def record(self, step: Step) -> None:
-        now = time.time()
-        self.steps += 1
+        now, spent = time.time(), self.errors[-1][0] if self.errors else 0
+        self.errors.append((spent + now - self._last, step.error))
+        self._own_steps += 1
         # The first steps compile, so they are soon forgotten.
-        share = 1 if self.steps <= 3 else 0.3
+        share = 1 if self._own_steps <= 3 else 0.3
         self._step_seconds += (now - self._last - self._step_seconds) * share
         self._last = now
-        if self.steps < max(self._checked_step * CHECK_EVERY, FEWEST_STEPS / CHECK_EVERY):
+        due = max(self._checked_step * CHECK_EVERY, FEWEST_STEPS / CHECK_EVERY)
+        if self.converged or self.steps < due:
             return
         if self._checked:
             unrest = self._unrest(step) / self.effort.slack
@@ -46,8 +65,10 @@ class Pace:
 
     @property
     def finished(self) -> bool:
-        closing = self._step_seconds * (1 + CLOSING_STEPS if self.steps > 2 else 1)
-        return self.converged or self.steps >= self.effort.steps or closing > self.deadline.left
+        """A fit that is resumed at its end takes one more step, for the confidence."""
+        closing = self._step_seconds * (1 + CLOSING_STEPS if self._own_steps > 2 else 1)
+        ended = self.converged or self.steps >= self.effort.steps
+        return (ended and self._own_steps > 0) or closing > self.deadline.left
 
     @property
     def seconds_left(self) -> float:

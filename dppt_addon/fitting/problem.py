@@ -87,7 +87,7 @@ class Problem:
         tell: Callable[[Progress], None],
         *coarser: Plan,
         keep: Callable[..., None] | None = None,
-    ) -> tuple[list[Observations], list[Thumbnails]]:
+    ) -> tuple[list[Observations], list[Thumbnails], list[str]]:
         """Read the photos, for this plan and for coarser ones. `keep` gets them at full size."""
         return observe(
             self.job,

@@ -6,7 +6,7 @@ over time and the result is a mean of the later ones, so that noise averages out
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import drjit as dr
@@ -41,38 +41,48 @@ class State:
     noise: Vector
     """The gradient's variance, judged by how it changes from step to step."""
 
+    @classmethod
+    def at(cls, start: Vector) -> "State":
+        return cls(start, dr.copy(start), dr.copy(start), [], [0 * value for value in start])
+
 
 @dataclass(frozen=True)
 class Step:
-    values: Vector
-    """The best so far."""
-    gradient: Vector
+    state: State
     curvature: Blocks
     error: float
     """The relative residual, without the renderer's noise."""
     variance: float
     """What the photos' noise is taken to be."""
 
+    @property
+    def values(self) -> Vector:
+        """The best so far."""
+        return self.state.average
 
-def refine(objective: Objective, prior: Prior, start: Vector) -> Iterator[Step]:
-    """Steps without end. The objective must remember a render of `start`."""
-    unknowns, maps = objective.unknowns, objective.maps(start)
+    @property
+    def gradient(self) -> Vector:
+        return self.state.gradient
+
+
+def refine(objective: Objective, prior: Prior, state: State, taken: int = 0) -> Iterator[Step]:
+    """Steps without end, after those `taken`. The objective must remember a render of the state."""
+    unknowns, maps = objective.unknowns, objective.maps(state.ahead)
     curvature, found = objective.curvature(maps), objective.evaluate(maps)
-    variance, calm = max(found.variance, 0), [0 * value for value in start]
-    state = State(start, dr.copy(start), dr.copy(start), dr.copy(found.gradient), calm)
-    for number in count(1):
+    variance, state = max(found.variance, 0), replace(state, gradient=dr.copy(found.gradient))
+    for number in count(taken + 1):
         if number < 10 or number % 2:
             curvature = objective.frozen(_blend, curvature, objective.curvature(maps))
         # The unknowns soak up their share of the photos' noise, which hides it from the residual.
-        soaked = curvature.seen_count() * len(start) / objective.batches.count
+        soaked = curvature.seen_count() * len(state.values) / objective.batches.count
         noise = variance / max(1 - soaked, 0.25) + LEAST_ERROR**2
         schedule = mi.Vector2f(number, noise)
         dr.make_opaque(schedule)
         state = objective.frozen(_step, unknowns, prior, state, found.gradient, curvature, schedule)
-        yield Step(state.average, found.gradient, curvature, variance**0.5, noise)
+        yield Step(state, curvature, variance**0.5, noise)
         maps = objective.maps(state.ahead)
         found = objective.evaluate(maps)
-        share = min(VARIANCE_STEPS / number, 1 / 2)
+        share = min(VARIANCE_STEPS / (number - taken), 1 / 2)
         variance = max(variance + (found.variance - variance) * share, variance / 4)
 
 

@@ -55,7 +55,7 @@ def glance(job: Job, tell: Callable[[Progress], None]) -> Layers:
     """A snapshot of the scene's own materials against the photos."""
     tell(Progress("Reading the photos"))
     problem = Problem.of(job, GLANCE)
-    (observations,), _ = problem.observe(tell)
+    (observations,), *_ = problem.observe(tell)
     objective, maps = problem.objective(observations), problem.own_maps
     objective.residual_paths = 2
     tell(Progress("Differentiating", 0.5))

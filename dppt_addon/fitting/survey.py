@@ -9,7 +9,7 @@ import mitsuba as mi
 import numpy as np
 
 from ..model.checks import obstacle
-from ..model.errors import InputError, refuse
+from ..model.errors import InputError, listed, refuse
 from ..model.job import Job
 from ..model.scene import Array
 from ..model.settings import Effort
@@ -24,7 +24,8 @@ SMALLEST = 32
 """Of a map size that is chosen automatically."""
 FEWEST_PIXELS = 64
 """Along a photo's shorter side, however small the maps are."""
-MOST_TEXELS = 1024**2
+MOST_TEXELS, TEXEL_LIMIT = 1024**2, 2**28
+"""That are fitted at once, and of a whole job."""
 _PROBES = 40_000
 _NUDGE = 0.125
 """Of a pixel."""
@@ -93,12 +94,21 @@ def plan(job: Job, effort: Effort, stage: Stage, views: Sequence[View]) -> Plan:
 
     in_view = {name for found in details for name in found}
     targets, warnings = _targets(job, in_view)
+    blind = (view.camera.name for view, found in zip(views, details, strict=True) if not found)
+    warnings += listed(
+        f'The camera "{name}" sees no mesh, so its photos say nothing.' for name in blind
+    )
     on_targets = [sum(found.get(name, 0) for name in targets) for found in pixels]
     resolved = {name: _resolved([found.get(name, []) for found in details]) for name in in_view}
     sizes = {
         name: job.settings.size or _power_of_two(resolved.get(name, 0) * effort.detail, effort.side)
         for name in targets
     }
+    if sum(size**2 for size in sizes.values()) > TEXEL_LIMIT:
+        raise InputError(
+            f"The maps of {len(sizes)} materials or tiles would have over {TEXEL_LIMIT // 10**6} "
+            "million texels. Choose a smaller size, or fewer materials at a time."
+        )
     spans = tuple(
         _usable(job, view, max(_span(found, sizes), 1))
         for found, view in zip(details, views, strict=True)

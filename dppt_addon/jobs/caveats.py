@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..calibration.rounds import Calibrated
+from ..calibration.schedule import Calibrated
 from ..fitting.loss import shot_weights
 from ..fitting.problem import Problem
 from ..model.result import Result
 from ..model.settings import MAPS
 
 POOR_FIT = 0.25
-UNSURE_POWER = 0.1
+UNSURE_POWER, UNKNOWN_POWER = 0.1, 0.5
 LOW_WEIGHT = 0.25
 MOST_NAMED = 10
 
@@ -51,13 +51,13 @@ def _maps(result: Result, problem: Problem) -> Iterator[str]:
 
 
 def _scale(result: Result, calibrated: Calibrated) -> Iterator[str]:
-    verdict = calibrated.verdict
-    if verdict is None or verdict.power_deviation < UNSURE_POWER or "albedo" not in result.solved:
+    deviation = calibrated.power_deviation
+    if deviation < UNSURE_POWER or "albedo" not in result.solved:
         return
     basis = "rests on the lights as the scene has them"
-    if "power" in verdict.convicted and verdict.power_deviation < 0.5:
-        basis = f"may be off by {verdict.power_deviation:.0%}"
-    elif calibrated.guess != 1 or "power" in verdict.convicted:
+    if calibrated.power_changed and deviation < UNKNOWN_POWER:
+        basis = f"may be off by {deviation:.0%}"
+    elif calibrated.power_changed:
         basis = "is a guess, as no material could look like the photos under the scene's lights"
     yield (
         f"The highlights do not fix the lights' strength, so the albedo's overall level {basis}. "

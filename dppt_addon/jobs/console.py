@@ -1,6 +1,7 @@
 """Following a run from a terminal or a log."""
 
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from .run import Run
@@ -11,25 +12,29 @@ LINE_EVERY = 5.0
 
 def follow(run: Run) -> Any:
     """Start a run and print its progress. Returns its outcome, and cancels it if interrupted."""
-    stage, device, printed = "", "", 0.0
+    stage, printed, said = "", 0.0, set()
+
+    def say(lines: Iterable[str]) -> None:
+        for line in (line for line in lines if line not in said):
+            said.add(line)
+            print(line, flush=True)
+
     run.start()
     try:
         while run.is_alive():
             run.join(0.1)
-            if run.device != device:
-                device = run.device
-                print(f"Device: {device}", flush=True)
-            progress = run.progress
+            say([*run.notes, *[f"Device: {run.device}"] * bool(run.device)])
+            say(f"Warning: {warning}" for warning in list(run.warnings))
+            progress, now = run.progress, time.time()
             if progress.stage != "Starting" and (
-                progress.stage != stage or time.monotonic() > printed + LINE_EVERY
+                progress.stage != stage or now > printed + LINE_EVERY
             ):
-                stage, printed = progress.stage, time.monotonic()
-                print(progress.describe(), flush=True)
+                stage, printed = progress.stage, now
+                print(time.strftime("%H:%M:%S"), progress.describe(), flush=True)
     except BaseException:
         run.cancel()
         run.join()
         raise
     outcome = run.outcome()
-    for warning in outcome.get("warnings", ()):
-        print(f"Warning: {warning}", flush=True)
+    say(f"Warning: {warning}" for warning in outcome.get("warnings", ()))
     return outcome

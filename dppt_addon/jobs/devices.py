@@ -1,7 +1,7 @@
 """Which of CUDA, Metal and LLVM can trace here, and how to fix those that cannot."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import drjit as dr
@@ -11,6 +11,7 @@ from ..model.errors import InputError
 
 OLDEST_LLVM = 19
 """With LLVM 15 or 16, Dr.Jit aborts the process in the middle of compiling a kernel."""
+_BROKEN = "It cannot trace rays"
 _GET_LLVM = {
     "linux": "Install LLVM 19 or newer (Debian and Ubuntu: sudo apt install libllvm19)",
     "darwin": "Install LLVM 19 or newer (brew install llvm)",
@@ -34,7 +35,7 @@ def examine(wanted: str = "auto") -> Iterator[Finding]:
         yield Finding("cpu", _llvm_problem())
 
 
-def activate(wanted: str) -> str:
+def activate(wanted: str, warn: Callable[[str], None] = print) -> str:
     problems = []
     for finding in examine(wanted):
         if not finding.problem:
@@ -43,6 +44,8 @@ def activate(wanted: str) -> str:
             dr.set_expand_threshold(2**28 // dr.thread_count())
             return finding.device
         problems.append(f"{finding.device}: {finding.problem}")
+        if wanted == "auto" and finding.device != "cpu" and finding.problem.startswith(_BROKEN):
+            warn(f"The GPU is not used. {finding.problem}")
     heading = "No GPU can be used." if wanted == "gpu" else "There is no device to trace on."
     raise InputError("\n".join([heading, *problems]))
 
@@ -74,5 +77,5 @@ def _start(variant: str, fix: str) -> str:
         mi.set_variant(variant)
         mi.load_dict({"type": "scene", "shape": {"type": "cube"}})
     except (ImportError, RuntimeError) as error:
-        return f"It cannot trace rays ({error}). {fix}."
+        return f"{_BROKEN} ({error}). {fix}."
     return ""

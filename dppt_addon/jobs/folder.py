@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..model import scene
+from ..model.atomic import replacing, write_json
 from ..model.errors import InputError
 from ..model.job import Job
 from ..model.settings import Settings
@@ -27,12 +28,21 @@ def job_folder(out: Path) -> Path:
     return out / "job"
 
 
-def solved_mark(folder: Path) -> Path:
-    """A file that exists if the maps beside the folder belong to the job in it."""
-    return folder / "solved"
+def has_job(folder: Path) -> bool:
+    return (folder / "job.json").is_file()
 
 
-def save_job(job: Job, folder: Path) -> None:
+def remove_job(folder: Path) -> None:
+    (folder / "job.json").unlink(missing_ok=True)
+
+
+def check_format(number: int, folder: Path) -> None:
+    if number > FORMAT:
+        raise InputError(f'The job in "{folder}" is from a newer DPPT. Update this one.')
+
+
+def save_job(job: Job, folder: Path, own_photos: bool = False) -> None:
+    """With its `own_photos`, which are copies, the folder can move to another machine."""
     arrays: dict[str, Any] = {}
     keys: dict[int, str] = {}
 
@@ -50,12 +60,11 @@ def save_job(job: Job, folder: Path) -> None:
             return {"path": value.as_posix()}
         return [encoded(item) for item in value] if isinstance(value, tuple) else value
 
-    document = {"format": FORMAT, "job": encoded(job)}
     folder.mkdir(parents=True, exist_ok=True)
-    for stale in (solved_mark(folder), folder / "job.json"):
-        stale.unlink(missing_ok=True)
-    np.savez(folder / "arrays.npz", **arrays)
-    (folder / "job.json").write_text(json.dumps(document), encoding="utf-8")
+    document = {"format": FORMAT, "job": encoded(_copied(job, folder) if own_photos else job)}
+    with replacing(folder / "arrays.npz") as partial:
+        np.savez(partial, **arrays)
+    write_json(folder / "job.json", document)
 
 
 def load_job(folder: Path) -> Job:
@@ -73,8 +82,7 @@ def load_job(folder: Path) -> Job:
 
     try:
         document = json.loads((folder / "job.json").read_text(encoding="utf-8"))
-        if document["format"] > FORMAT:
-            raise InputError(f'The job in "{folder}" is from a newer DPPT. Update this one.')
+        check_format(document["format"], folder)
         with np.load(folder / "arrays.npz") as archive:
             arrays = dict(archive)
         job: Job = decoded(document["job"])
@@ -85,8 +93,7 @@ def load_job(folder: Path) -> Job:
     return job
 
 
-def with_own_photos(job: Job, folder: Path) -> Job:
-    """Copy the photos and masks into the job's folder, so that it can move to another machine."""
+def _copied(job: Job, folder: Path) -> Job:
     (folder / "photos").mkdir(parents=True, exist_ok=True)
     copies: dict[Path, Path] = {}
 

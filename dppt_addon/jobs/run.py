@@ -10,15 +10,14 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections import deque
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from ..model.errors import InputError, WorkerError
+from ..model.errors import OUT_OF_MEMORY, InputError, WorkerError
 from ..model.job import Job
 from ..model.result import Progress
 from ..model.scene import Layers
@@ -35,29 +34,18 @@ class Order:
     """What the worker is told."""
 
     task: str
-    """One of `tasks.TASKS`, "doctor" or "highlights"."""
+    """A name from `tasks.TASKS` or `chores.CHORES`."""
     out: str = ""
     job: str = ""
     """The folder of a saved job."""
     began: float = 0.0
     """When the command started, in seconds since the epoch. Time limits count from then."""
-    overrides: tuple[tuple[str, Any], ...] = ()
+    overrides: dict[str, Any] = field(default_factory=dict)
     """Settings that replace the saved ones."""
     watched: bool = False
     """Whether there is a window, to show `Run.layers` in."""
     details: dict[str, Any] = field(default_factory=dict)
     """What the task takes besides a job."""
-
-
-def prepare_output(out: Path) -> None:
-    """Make the output folder, and find out now if it cannot be written."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise InputError(
-            f'Cannot write to "{out}": {error.strerror}. Choose another folder.'
-        ) from error
 
 
 class Cancelled(Exception):
@@ -68,19 +56,23 @@ class Run(threading.Thread):
     """Start it, read its attributes from any thread, then ask for the `outcome`."""
 
     def __init__(self, order: Order, job: Job | None = None) -> None:
-        """A `job` is first saved in `order.job` or, if that is empty, in a temporary folder."""
         super().__init__(name="DPPT", daemon=True)
         self.order = order
         self.progress = Progress("Starting")
         self.device = ""
         self.errors: list[float] = []
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
         self.layers: Layers = {}
         """The latest images from the worker. Replaced whole, never changed."""
+        self.log = ""
+        """What the worker printed, once it has ended."""
         self.stopping = False
-        self._job = job
+        self._jobs = [job]
         self._process: subprocess.Popen[str] | None = None
         self._cancelled = threading.Event()
-        self._answer: Any = None
+        self._answer: Any = {}
+        self._complaint: Exception | None = None
         self._failure: Exception | None = None
 
     def cancel(self) -> None:
@@ -107,17 +99,28 @@ class Run(threading.Thread):
     def run(self) -> None:
         try:
             with tempfile.TemporaryDirectory(prefix="dppt-") as scratch:
-                order = asdict(self.order) | {"job": self.order.job or scratch}
-                if self._job is not None:
-                    save_job(self._job, Path(order["job"]))
-                    self._job = None
-                Path(scratch, "order").write_text(json.dumps(order), encoding="utf-8")
-                with open(Path(scratch, "log"), "w+", encoding="utf-8", errors="replace") as log:
-                    self._supervise(scratch, log)
+                if (order := self.prepare(self._jobs.pop(), Path(scratch))) is not None:
+                    self._answer = self.supervise(order, Path(scratch))
         except Exception as error:  # Raised again by `outcome`, in the thread that asks.
             self._failure = error
 
-    def _supervise(self, scratch: str, log: IO[str]) -> None:
+    def prepare(self, job: Job | None, scratch: Path) -> Order | None:
+        """The order for the worker, if there is anything for it to do."""
+        if job is not None:
+            save_job(job, scratch)
+        return replace(self.order, job=str(scratch) if job else "")
+
+    def supervise(self, order: Order, scratch: Path) -> Any:
+        (scratch / "order").write_text(json.dumps(asdict(order)), encoding="utf-8")
+        with open(scratch / "log", "w+", encoding="utf-8", errors="replace") as log:
+            answer, status = self._converse(scratch, log)
+            log.seek(0)
+            self.log = log.read()
+        if answer is None:
+            raise self._complaint or WorkerError(_obituary(status, self.log))
+        return answer
+
+    def _converse(self, scratch: Path, log: IO[str]) -> tuple[Any, int]:
         # A child of Blender's Python does not know where an extension's wheels are.
         path = os.pathsep.join([*filter(None, sys.path), str(_ROOT)])
         with subprocess.Popen(
@@ -135,17 +138,13 @@ class Run(threading.Thread):
             elif self.stopping:
                 self.stop()
             assert process.stdout is not None
+            answer = None
             for line in process.stdout:
                 with suppress(json.JSONDecodeError):  # A dying worker can leave half a line.
-                    self._hear(**json.loads(line))
-            status = process.wait()
-        if self._answer is None:
-            log.seek(0)
-            how = (
-                f"was killed by signal {-status}" if status < 0 else f"failed with status {status}"
-            )
-            last_words = "".join(deque(log, maxlen=12)).rstrip()
-            raise WorkerError(f"The worker {how}. The scene is unchanged.\n{last_words}".rstrip())
+                    kind, content = json.loads(line)
+                    answer = content if kind == "answer" else answer
+                    self._hear(kind, content)
+            return answer, process.wait()
 
     def _hear(self, kind: str, content: Any) -> None:
         if kind == "progress":
@@ -156,10 +155,19 @@ class Run(threading.Thread):
             self.layers = _take_layers(Path(content["path"]), content["keys"])
         elif kind == "device":
             self.device = content
-        elif kind == "answer":
-            self._answer = content
-        elif kind == "refusal":
-            raise InputError(content)
+        elif kind == "warning":
+            self.warnings.append(content)
+        elif kind in ("refusal", "fault"):
+            self._complaint = (InputError if kind == "refusal" else WorkerError)(content)
+
+
+def _obituary(status: int, log: str) -> str:
+    """For a worker that could not say what went wrong."""
+    if status == -9:
+        return f"The worker was killed, perhaps for lack of memory. If so: {OUT_OF_MEMORY}"
+    how = f"was ended by signal {-status}" if status < 0 else f"failed with status {status}"
+    last_words = log.strip().rpartition("\n")[2].rstrip(".")
+    return f"The worker {how}{f' ({last_words})' if last_words else ''}. Run dppt doctor."
 
 
 def _take_layers(path: Path, keys: list[list[str]]) -> Layers:

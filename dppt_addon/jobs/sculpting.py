@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..fitting.deadline import Deadline
+from ..fitting.journal import Journal
 from ..fitting.problem import Problem
 from ..model.job import Job
 from ..model.result import Progress, Result
@@ -20,7 +21,8 @@ def sculpt(
     job: Job,
     deadline: Deadline,
     tell: Callable[[Progress], None],
-    recover: Callable[[Job, Deadline], Result],
+    recover: Callable[[Job, Deadline, Journal], Result],
+    journal: Journal,
 ) -> Job:
     """The job with the meshes of its materials moved. `recover` finds all but the shape."""
     settings, keys = job.settings, Problem.of(job, GLANCE).atlas.sizes
@@ -30,16 +32,19 @@ def sculpt(
     sizes = SIZES if maps else (0,)
     for turn, size in enumerate(sizes):
         time_given, looks = deadline.part(1 / (len(sizes) - turn)), job
-        if maps:
+        part = journal.part(f"shape-{turn}")
+        if maps and part.read("vertices").get("done", 0) < 1:
             more = {"auto", "exposure", "light", "polarizer"} & set(settings.solve) if turn else ()
             quick = replace(settings, solve=(*maps, *more), size=size, quality="draft")
-            found = recover(replace(job, settings=quick), time_given.part(1 / 3))
+            found = recover(replace(job, settings=quick), time_given.part(1 / 3), part)
             looks = found.calibration.applied(found.job).with_maps(found.maps)
 
         def progress(done: float, error: float, turn: int = turn) -> None:
             tell(Progress("Shaping", (turn + done) / len(sizes), error=error))
 
         steps = max(settings.effort.steps, 90) // len(sizes)
-        meshes = fit_shape(replace(looks, settings=settings), chosen, steps, time_given, progress)
+        meshes = fit_shape(
+            replace(looks, settings=settings), chosen, steps, time_given, progress, part
+        )
         job = replace(job, scene=replace(job.scene, meshes=meshes))
     return job

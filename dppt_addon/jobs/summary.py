@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from ..model.atomic import write_json
 from ..model.errors import InputError
 
 
@@ -40,8 +41,7 @@ class Summary:
     shots: list[dict[str, Any]]
 
     def write(self, out: Path) -> None:
-        text = json.dumps(asdict(self), indent=2, ensure_ascii=False)
-        (out / "report.json").write_text(text + "\n", encoding="utf-8")
+        write_json(out / "report.json", asdict(self))
 
     @classmethod
     def read(cls, out: Path) -> "Summary":

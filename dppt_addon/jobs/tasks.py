@@ -1,8 +1,6 @@
 """What the worker can be asked to do. Each task writes its files, and returns its answer."""
 
-import json
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,16 +11,18 @@ import numpy as np
 
 from ..fitting.deadline import Deadline
 from ..fitting.gradient import PATHS, filter_gradients, map_gradients, view_gradients
+from ..fitting.journal import Journal
 from ..fitting.problem import Problem
 from ..fitting.rates import Rate
 from ..fitting.snapshots import glance
 from ..model.analyzer import analyzed
-from ..model.checks import check
+from ..model.atomic import write_json
+from ..model.checks import missing_files, scene_problems
 from ..model.color import LUMINANCE
-from ..model.errors import InputError
+from ..model.errors import InputError, refuse
 from ..model.job import Job
 from ..model.names import file_stems
-from ..model.result import SNAPSHOT_SIDE, Progress
+from ..model.result import SNAPSHOT_SIDE, Audience, Progress
 from ..model.scene import Array, Layers
 from ..model.settings import GLANCE
 from ..model.shots import MOSAICS, Shot
@@ -33,12 +33,11 @@ from ..tracing.glare import least_glare
 from ..tracing.images import Frame, Imager
 from ..tracing.stage import Stage
 from ..tracing.views import group
-from .findings import findings
-from .folder import job_folder, solved_mark
-from .outputs import write_maps, write_shapes, write_stokes, write_world
+from .attempts import progress_folder
+from .folder import job_folder
+from .outputs import write_maps, write_stokes
+from .publishing import publish
 from .recovery import recover
-from .report import write_report
-from .summary import Summary
 
 CLOSING_SECONDS = 2.5
 """Kept back from a time limit, for the report and for writing back."""
@@ -53,54 +52,38 @@ class Context:
     began: float
     deadline: Deadline
     """The parent can bring it forward, to stop a fit and keep its maps."""
-    tell: Callable[[Progress], None]
-    show: Callable[[Layers], None] | None
-    """Hands images to the parent, if that has a window to show them in."""
+    audience: Audience
     details: dict[str, Any]
 
 
 def solve(job: Job, context: Context) -> Answer:
-    check(job, needs_photos=True)
-    settings, deadline = job.settings, context.deadline
-    limit = settings.seconds or math.inf
+    refuse(scene_problems(job, needs_photos=True), missing_files(job.shots))
+    limit, deadline = job.settings.seconds or math.inf, context.deadline
     deadline.at = min(deadline.at, context.began + max(limit - CLOSING_SECONDS, limit / 2))
-    result = recover(job, deadline, context.tell, context.show, context.out)
-    solved_mark(job_folder(context.out)).unlink(missing_ok=True)
-    files = write_maps(result.maps, job.scene, context.out, ".exr")
-    if settings.storage == "png":
-        files = write_maps(result.maps, job.scene, context.out, ".png")
-    summary = Summary(
-        device=context.device,
-        seconds=round(time.time() - context.began, 2),
-        warnings=[*job.scene.warnings, *result.warnings],
-        materials=files,
-        uv_maps={m.name: m.uv_map for m in job.scene.materials if m.name in files},
-        solved=list(result.solved),
-        storage=settings.storage,
-        converged=result.converged,
-        error=result.errors[-1][1] if result.errors else None,
-        tiles={
-            name: sorted({m.tile for m in job.scene.materials if m.name == name})
-            for name in {m.name for m in job.scene.materials if m.tile and m.name in files}
-        },
-        shapes=write_shapes(result.shapes, context.out),
-        world=write_world(result.calibration.world, context.out),
-        **findings(result),
-    )
-    write_report(context.out / "report.html", result, summary)
-    summary.write(context.out)
-    solved_mark(job_folder(context.out)).touch()
+    folder = progress_folder(job_folder(context.out))
+
+    def keep(maps: Layers) -> None:
+        solved = job.settings.maps
+        write_maps(
+            {k: {n: own[n] for n in solved} for k, own in maps.items()}, job.scene, folder, ".exr"
+        )
+
+    result = recover(job, deadline, Journal(folder), replace(context.audience, keep=keep))
+    summary = publish(result, context.device, context.began, context.out, folder)
     return {"warnings": summary.warnings}
 
 
 def gradient(job: Job, context: Context) -> Answer:
     problem = Problem.of(job, job.settings.effort, keep_sizes=True)
     if job.settings.maps:
-        write_maps(map_gradients(problem, context.tell), job.scene, context.out, "_gradient.exr")
+        write_maps(
+            map_gradients(problem, context.audience.tell), job.scene, context.out, "_gradient.exr"
+        )
     if "polarizer" in job.settings.solve:
-        text = json.dumps(filter_gradients(problem, context.tell), indent=2, ensure_ascii=False)
-        (context.out / "filters_gradient.json").write_text(text + "\n", encoding="utf-8")
-    return {"warnings": job.scene.warnings}
+        write_json(
+            context.out / "filters_gradient.json", filter_gradients(problem, context.audience.tell)
+        )
+    return {}
 
 
 def render(job: Job, context: Context) -> Answer:
@@ -115,7 +98,7 @@ def render(job: Job, context: Context) -> Answer:
         job.settings.seed,
     )
     for index, view in enumerate(views):
-        context.tell(Progress("Rendering", index / len(views)))
+        context.audience.tell(Progress("Rendering", index / len(views)))
         frame = Frame(index, view)
         traced = imager.stokes(frame, job.settings.spp)
         for shot, stem in ((shots[number], stems[number]) for number in view.shots):
@@ -123,7 +106,7 @@ def render(job: Job, context: Context) -> Answer:
             write_image(context.out / f"{stem}.exr", _as_recorded(frame, shot, stokes))
             if context.details.get("stokes"):
                 write_stokes(stokes, context.out, stem)
-    return {"warnings": job.scene.warnings}
+    return {}
 
 
 def derivative(job: Job, context: Context) -> Answer:
@@ -131,21 +114,21 @@ def derivative(job: Job, context: Context) -> Answer:
     shots, views = rate.problem.job.shots, rate.problem.views
     stems = file_stems([shot.photo.stem for shot in shots])
     for frame in map(Frame, range(len(views)), views):
-        context.tell(Progress("Differentiating", frame.index / len(views)))
+        context.audience.tell(Progress("Differentiating", frame.index / len(views)))
         stokes = rate.stokes(frame, job.settings.spp or PATHS)
         for shot, stem in ((shots[number], stems[number]) for number in frame.view.shots):
             write_image(
                 context.out / f"{stem}_derivative.exr",
                 _as_recorded(frame, shot, stokes * shot.gain),
             )
-    return {"warnings": job.scene.warnings}
+    return {}
 
 
 def glare(job: Job, context: Context) -> Answer:
-    context.tell(Progress("Looking for the least glare"))
+    context.audience.tell(Progress("Looking for the least glare"))
     angle, removed = least_glare(job, context.details["region"])
     camera = job.shots[0].camera.name
-    return {"warnings": job.scene.warnings, "camera": camera, "angle": angle, "removed": removed}
+    return {"camera": camera, "angle": angle, "removed": removed}
 
 
 def preview_derivative(job: Job, context: Context) -> Answer:
@@ -163,23 +146,25 @@ def preview_view(job: Job, context: Context) -> Answer:
 
 def _sharpen(job: Job, context: Context, name: str, traced: Callable[[int], Array]) -> Answer:
     """Show an image of the first shot, and again each time that its paths have doubled."""
-    assert context.show is not None
+    assert context.audience.show is not None
     image, paths, camera = traced(4), 4, job.shots[0].camera.name
     while paths < PREVIEW_PATHS:
-        context.show({camera: {name: image}})
-        context.tell(Progress("Tracing the view", paths / PREVIEW_PATHS))
+        context.audience.show({camera: {name: image}})
+        context.audience.tell(Progress("Tracing the view", paths / PREVIEW_PATHS))
         image, paths = (image + traced(paths)) / 2, 2 * paths
-    context.show({camera: {name: image}})
-    return {"warnings": job.scene.warnings}
+    context.audience.show({camera: {name: image}})
+    return {}
 
 
 def preview_gradients(job: Job, context: Context, of_view: bool = False) -> Answer:
-    assert context.show is not None
+    assert context.audience.show is not None
     settings = replace(job.settings, size=min(job.settings.size, GLANCE.side))
-    context.show(
-        (view_gradients if of_view else glance)(replace(job, settings=settings), context.tell)
+    context.audience.show(
+        (view_gradients if of_view else glance)(
+            replace(job, settings=settings), context.audience.tell
+        )
     )
-    return {"warnings": job.scene.warnings}
+    return {}
 
 
 def _as_recorded(frame: Frame, shot: Shot, stokes: Array) -> Array:

@@ -1,24 +1,29 @@
 """The worker process: a scratch folder with an order as its argument, and lines of JSON back."""
 
+import ctypes
 import json
 import os
 import signal
 import sys
 import tempfile
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import traceback
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from ..fitting.deadline import Deadline
-from ..model.errors import InputError
-from ..model.result import Progress
+from ..model.errors import InputError, explained
+from ..model.result import Audience
 from ..model.scene import Layers
 from .folder import load_job
 from .run import Order
+
+Say = Callable[[str, Any], None]
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 def main() -> None:
@@ -29,69 +34,57 @@ def main() -> None:
     orders = os.dup(sys.stdin.fileno())
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":  # Even while a library keeps `_listen` from running.
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
     order, deadline = Order(**json.loads(Path(sys.argv[1], "order").read_bytes())), Deadline()
     if order.watched and order.task == "solve" and hasattr(os, "nice"):
         os.nice(10)  # The artist's window comes first.
     threading.Thread(target=_listen, args=(orders, deadline), daemon=True).start()
+
+    def say(kind: str, content: Any) -> None:
+        print(json.dumps([kind, content]), file=channel, flush=True)
+
     try:
-        _say(channel, "answer", _carry_out(order, deadline, channel))
-    except InputError as error:
-        _say(channel, "refusal", str(error))
-    except OSError as error:
-        print(error, file=sys.stderr, flush=True)
-        os._exit(1)
+        say("answer", _carry_out(order, deadline, say))
+    except Exception as error:
+        say("refusal" if isinstance(error, InputError) else "fault", explained(error))
+        traceback.print_exc()
     os._exit(0)  # Freeing each kernel and buffer in turn would only take time.
 
 
-def _carry_out(order: Order, deadline: Deadline, channel: IO[str]) -> dict[str, Any]:
-    if order.task == "highlights":
-        return {"glares": _glares(order, channel)}
-    from . import devices
-
-    if order.task == "doctor":
-        return {"devices": {finding.device: finding.problem for finding in devices.examine()}}
-    job = load_job(Path(order.job))
-    job = replace(job, settings=replace(job.settings, **dict(order.overrides)))
-    device = devices.activate(job.settings.device)
-    _say(channel, "device", device)
-
-    from .tasks import TASKS, Context  # Mitsuba's types exist only once a device is chosen.
-
-    def tell(progress: Progress) -> None:
-        _say(channel, "progress", asdict(progress))
+def _carry_out(order: Order, deadline: Deadline, say: Say) -> dict[str, Any]:
+    from .chores import CHORES, with_all_problems  # Here, so that a broken library is explained.
 
     def show(layers: Layers) -> None:
         keys = [(group, name) for group, own in layers.items() for name in own]
         with tempfile.NamedTemporaryFile(dir=sys.argv[1], delete=False) as file:
             np.savez(file, *(layers[group][name] for group, name in keys))
-        _say(channel, "layers", {"path": file.name, "keys": keys})
+        say("layers", {"path": file.name, "keys": keys})
 
-    context = Context(
-        Path(order.out),
-        device,
-        order.began,
-        deadline,
-        tell,
-        show if order.watched else None,
-        order.details,
+    audience = Audience(
+        tell=lambda progress: say("progress", asdict(progress)),
+        warn=lambda warning: say("warning", warning),
+        show=show if order.watched else None,
     )
-    return TASKS[order.task](job, context)
+    if order.task in CHORES:
+        return CHORES[order.task](order, audience)
+    from . import devices
 
+    job = load_job(Path(order.job))
+    job = replace(job, settings=job.settings.changed(order.overrides))
+    for warning in job.scene.warnings:
+        audience.warn(warning)
+    say("device", device := devices.activate(job.settings.device, audience.warn))
 
-def _glares(order: Order, channel: IO[str]) -> list[float]:
-    from ..photos.highlights import glare
+    from .tasks import TASKS, Context  # Mitsuba's types exist only once a device is chosen.
 
-    found, photos = [], order.details["photos"]
-    with ThreadPoolExecutor(2) as pool:
-        for value in pool.map(glare, map(Path, photos)):
-            found.append(value)
-            progress = Progress("Looking for highlights", len(found) / len(photos))
-            _say(channel, "progress", asdict(progress))
-    return found
-
-
-def _say(channel: IO[str], kind: str, content: Any) -> None:
-    print(json.dumps({"kind": kind, "content": content}), file=channel, flush=True)
+    context = Context(Path(order.out), device, order.began, deadline, audience, order.details)
+    try:
+        return TASKS[order.task](job, context)
+    except InputError as error:
+        if order.task in ("solve", "gradient"):
+            with_all_problems(job.shots, str(error), audience)
+        raise
 
 
 def _listen(pipe: int, deadline: Deadline) -> None:

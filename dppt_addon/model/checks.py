@@ -1,28 +1,52 @@
 """What would stop a job, found before the long work starts."""
 
-from .errors import refuse, suggestion
+import math
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .errors import InputError, suggestion
 from .job import Job
 from .scene import Scene
 from .settings import SOLVABLE
+from .shot_list import Row
+from .shots import Shot
+
+MOST_PIXELS, LONGEST_SIDE = 2**28, 2**15
 
 
-def check(job: Job, needs_photos: bool) -> None:
-    problems = []
-    if needs_photos and not job.settings.solve:
-        problems.append(f"There is nothing to solve. Choose any of: {', '.join(SOLVABLE)}.")
+def check_size(size: tuple[int, int], what: str) -> None:
+    if math.prod(size) > MOST_PIXELS or max(size) > LONGEST_SIDE:
+        raise InputError(
+            f"{what} has {size[0]} x {size[1]} pixels. The limit is {MOST_PIXELS // 10**6} "
+            f"megapixels, and {LONGEST_SIDE} a side. Scale it down."
+        )
+
+
+def missing_files(shots: Sequence[Shot | Row]) -> Iterator[str]:
+    for shot in shots:
+        for role, path in zip(("photo", "mask"), shot.files, strict=False):
+            if not os.path.isfile(path):
+                yield f'The {role} "{path}" is missing. Correct its path in the shots.'
+
+
+def scene_problems(job: Job, needs_photos: bool) -> Iterator[str]:
     if not job.scene.meshes:
-        problems.append("The scene has no mesh that renders. Add one, or enable it in renders.")
-    for shot in job.shots if needs_photos else ():
-        for role, path in (("photo", shot.photo), ("mask", shot.mask)):
-            if path is not None and not path.is_file():
-                problems.append(f'The {role} "{path}" is missing. Correct its path in the shots.')
-    if needs_photos and not _has_light(job):
-        problems.append("Nothing lights the scene. Add the lights that the photos were taken with.")
-    for name in job.settings.materials if needs_photos else ():
+        yield "The scene has no mesh that renders. Add one, or enable it in renders."
+    for mesh in job.scene.meshes:
+        if not (np.isfinite(mesh.vertices).all() and np.isfinite(mesh.uvs).all()):
+            yield f'The mesh "{mesh.name}" has vertices or UVs that are NaN. Repair or delete them.'
+    if not needs_photos:
+        return
+    if not job.settings.solve:
+        yield f"There is nothing to solve. Choose any of: {', '.join(SOLVABLE)}."
+    if not _has_light(job):
+        yield "Nothing lights the scene. Add the lights that the photos were taken with."
+    for name in job.settings.materials:
         known = any(material.name == name for material in job.scene.materials)
         if (job.settings.maps or not known) and (problem := obstacle(job.scene, name)):
-            problems.append(problem)
-    refuse(problems)
+            yield problem
 
 
 def obstacle(scene: Scene, name: str) -> str | None:
@@ -48,4 +72,5 @@ def obstacle(scene: Scene, name: str) -> str | None:
 
 
 def _has_light(job: Job) -> bool:
-    return any(any(lamp.power) for shot in job.shots for lamp in shot.lamps) or job.scene.glows
+    lamps = [lamp for shot in job.shots for lamp in shot.lamps] if job.shots else job.scene.lamps
+    return any(any(lamp.power) for lamp in lamps) or job.scene.glows

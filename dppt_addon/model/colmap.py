@@ -1,7 +1,7 @@
 """A COLMAP model, as text or binary, in Blender's conventions."""
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -54,7 +54,9 @@ def read_colmap(path: Path) -> Reconstruction:
     points = (
         _read(cloud, lambda file: islice(_points(file), MOST_POINTS)) if cloud.is_file() else []
     )
-    return Reconstruction(sorted(cameras, key=lambda c: c.name), np.reshape(points, (-1, 3)))
+    return Reconstruction(
+        sorted(cameras, key=lambda c: c.name), np.reshape(list(filter(_sane, points)), (-1, 3))
+    )
 
 
 def _read(path: Path, parse: Callable[[BinaryIO], Iterator[Record]]) -> list[Record]:
@@ -87,7 +89,11 @@ def _camera(model: str, width: int, height: int, values: list[float]) -> Camera:
         )
     given = dict(zip(_MODELS[model].split(), values, strict=True))
     aspect = given["f"] / given.get("fy", given["f"])
-    if not np.isfinite(values).all() or not min(width, height, aspect, given["f"]) > 0:
+    if not (
+        _sane([width, height, *values])
+        and min(width, height, given["f"]) >= 1
+        and 0.01 < aspect < 100
+    ):
         raise ValueError("impossible camera")
 
     def series(letter: str, count: int) -> tuple[float, ...]:
@@ -125,7 +131,7 @@ def _placed(file: BinaryIO, kinds: dict[int, Camera]) -> Iterator[Camera]:
 def _pose(*numbers: float) -> Array:
     """COLMAP stores world to camera, for a camera that looks along +Z with +Y down."""
     w, x, y, z, *shift = numbers
-    if len(shift) != 3 or not np.isfinite(numbers).all():
+    if len(shift) != 3 or not _sane(numbers):
         raise ValueError("impossible pose")
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     rotation = np.eye(3) + 2 / (w * w + x * x + y * y + z * z) * (w * cross + cross @ cross)
@@ -143,6 +149,10 @@ def _points(file: BinaryIO) -> Iterator[tuple[float, float, float]]:
         _, x, y, z, *_, track = _unpack(file, "Q3d3BdQ")
         file.seek(8 * track, 1)
         yield x, y, z
+
+
+def _sane(numbers: Sequence[float]) -> bool:
+    return all(abs(number) < 1e9 for number in numbers)
 
 
 def _is_text(file: BinaryIO) -> bool:

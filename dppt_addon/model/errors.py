@@ -1,6 +1,7 @@
 """The failures that users are meant to read."""
 
-from collections.abc import Iterable, Sequence
+import errno
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 MOST_PROBLEMS = 10
@@ -14,17 +15,48 @@ class WorkerError(Exception):
     """The worker process failed, through no fault of the input."""
 
 
-FAILURES = (InputError, WorkerError, OSError)
+FAILURES = (InputError, WorkerError, OSError, MemoryError)
 """What is shown as a message, with no traceback."""
+OUT_OF_MEMORY = "Close other programs, or choose a smaller map size or a lower quality."
 
 
-def refuse(problems: Sequence[str]) -> None:
-    """Raise one error for all the problems, if there are any."""
-    distinct = list(dict.fromkeys(problems))
+def explained(error: BaseException) -> str:
+    """The message for any failure."""
+    if is_lack_of_memory(error):
+        return f"Memory ran out. {OUT_OF_MEMORY}"
+    if isinstance(error, InputError | WorkerError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space."
+    if isinstance(error, ImportError):
+        return f"A library cannot be loaded ({error}). Install DPPT again."
+    if isinstance(error, OSError):
+        return (
+            f"{str(error).rstrip('.')}. Check the disk's free space and the folder's permissions."
+        )
+    return f"DPPT has failed with {error!r}. Please report this."
+
+
+def is_lack_of_memory(error: BaseException | None) -> bool:
+    if error is None:
+        return False
+    from_device = isinstance(error, RuntimeError) and "out of memory" in str(error).lower()
+    return isinstance(error, MemoryError) or from_device or is_lack_of_memory(error.__cause__)
+
+
+def listed(lines: Iterable[str]) -> list[str]:
+    """Each once, and not too many."""
+    distinct = list(dict.fromkeys(lines))
     if len(distinct) > MOST_PROBLEMS:
-        distinct[MOST_PROBLEMS:] = ["There are more."]
-    if distinct:
-        raise InputError("\n".join(distinct))
+        distinct[MOST_PROBLEMS:] = ["There are more like these."]
+    return distinct
+
+
+def refuse(*kinds: Iterable[str]) -> None:
+    """Raise one error for all the problems, if there are any. No kind crowds out another."""
+    lines = (line for kind in kinds for problem in listed(kind) for line in problem.splitlines())
+    if text := "\n".join(dict.fromkeys(lines)):
+        raise InputError(text)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Everything that the worker is given."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from .scene import Layers, Material, Scene, Texture
@@ -13,6 +14,10 @@ class Job:
     scene: Scene
     shots: tuple[Shot, ...]
     settings: Settings
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for shot in self.shots for path in shot.files]
 
     def with_maps(self, layers: Layers) -> "Job":
         """The same job, as if these maps had been written back."""

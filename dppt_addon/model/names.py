@@ -1,6 +1,7 @@
 """Users' names as file names."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 _FORBIDDEN = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.')
@@ -12,7 +13,11 @@ def file_stems(names: Sequence[str]) -> list[str]:
     stems: list[str] = []
     taken = set()
     for name in names:
-        base = _FORBIDDEN.sub("_", name).encode()[:200].decode(errors="ignore")
+        base = (
+            _FORBIDDEN.sub("_", unicodedata.normalize("NFC", name))
+            .encode()[:200]
+            .decode(errors="ignore")
+        )
         base = stem = f"_{base}" if not base or _DEVICES.fullmatch(base) else base
         count = 1
         while stem.casefold() in taken:

@@ -1,5 +1,6 @@
 """What comes back from the worker."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .calibration import Calibration
@@ -26,6 +27,17 @@ class Progress:
         if self.seconds_left is not None:
             parts.append(f"about {duration(self.seconds_left)} left")
         return ", ".join(parts)
+
+
+@dataclass(frozen=True)
+class Audience:
+    tell: Callable[[Progress], None] = lambda progress: None
+    warn: Callable[[str], None] = lambda warning: None
+    """For what is known before the long work. The result has it again."""
+    show: Callable[[Layers], None] | None = None
+    """For snapshots, if there is a window to show them in."""
+    keep: Callable[[Layers], None] | None = None
+    """For the best maps so far."""
 
 
 def duration(seconds: float) -> str:

@@ -32,7 +32,16 @@ class _Rig:
 
 
 def set_up(rows: Sequence[Row], scene: Scene) -> tuple[Shot, ...]:
-    """A frame that the scene has no `Moment` for is taken to be like the current one."""
+    shots, problems = sort_out(rows, scene)
+    refuse(problems)
+    return shots
+
+
+def sort_out(rows: Sequence[Row], scene: Scene) -> tuple[tuple[Shot, ...], list[str]]:
+    """The shots of the good rows, and what is wrong with the others.
+
+    A frame that the scene has no `Moment` for is taken to be like the current one.
+    """
     named = {_plain(row.light) for row in rows}
     current, rigs = _Rig(scene, named), {m.frame: _Rig(m, named) for m in scene.moments}
     shots, problems = [], []
@@ -46,8 +55,7 @@ def set_up(rows: Sequence[Row], scene: Scene) -> tuple[Shot, ...]:
             problems.append(f"{row.origin} {error}")
             if len(problems) > MOST_PROBLEMS:
                 break
-    refuse(problems)
-    return tuple(shots)
+    return tuple(shots), problems
 
 
 def frame_of(row: Row) -> int | None:
@@ -108,7 +116,7 @@ def _find(kind: str, name: str, objects: Mapping[str, Named]) -> Named:
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFC", name).casefold().strip()
 
 
 def _filter(cell: str, own: Filter, role: str, other_words: tuple[str, ...]) -> Filter:

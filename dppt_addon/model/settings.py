@@ -1,6 +1,7 @@
 """What a run can be asked for. The panel, the operator and the commands all read this."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from .errors import InputError
@@ -169,6 +170,11 @@ class Settings:
                 if option.choices and choice not in option.choices:
                     known = ", ".join(option.choices)
                     raise InputError(f'"{choice}" is no choice for {name}. Use any of: {known}.')
+
+    def changed(self, values: Mapping[str, Any]) -> "Settings":
+        """Lists, as JSON has them, are taken as tuples."""
+        own: dict[str, Any] = {k: tuple(x) if isinstance(x, list) else x for k, x in values.items()}
+        return replace(self, **own)
 
     @property
     def effort(self) -> Effort:

@@ -2,13 +2,20 @@
 
 import csv
 import io
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .atomic import replacing
 from .errors import InputError, refuse, suggestion
 
 COLUMNS = ("photo", "camera", "frame", "analyzer", "light", "light_polarizer", "mask", "exposure")
+MOST_SHOTS = 10_000
+_MOST_BYTES = 2_000 * MOST_SHOTS
+_FORMULA = re.compile(r"'*([=@]|[+-](?![\d.,]+°?$))")
+"""What a spreadsheet would compute. It is written after an apostrophe."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,26 @@ class Row:
         return [self.photo, self.mask] if self.mask else [self.photo]
 
 
+def check_count(shots: int) -> None:
+    if shots > MOST_SHOTS:
+        raise InputError(f"There are {shots} shots, and the limit is {MOST_SHOTS}. Leave some out.")
+
+
+def write_shot_list(path: Path, rows: Sequence[Row]) -> None:
+    def cell(value: str | Path | None) -> str:
+        text = _relative(value, path) if isinstance(value, Path) else (value or "").strip()
+        return f"'{text}" if _FORMULA.match(text) else text
+
+    with replacing(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(
+            [COLUMNS, *([cell(getattr(r, c)) for c in COLUMNS] for r in rows)]
+        )
+
+
 def read_shot_list(path: Path) -> list[Row]:
     try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f'"{path}" is too large for a list of at most {MOST_SHOTS} shots.')
         text = path.read_text(encoding="utf-8-sig")
         header, lines = _table(text, path)
     except OSError as error:
@@ -43,9 +68,10 @@ def read_shot_list(path: Path) -> list[Row]:
 
     rows, problems = [], _header_problems(header, path)
     refuse(problems)
+    check_count(len(lines))
     for number, line in lines:
         origin = f"Row {number} of {path.name}"
-        cells = {name: cell for name, cell in zip(header, line, strict=False) if name}
+        cells = {name: _unquoted(cell) for name, cell in zip(header, line, strict=False) if name}
         if sum(map(bool, line)) > sum(map(bool, cells.values())):
             problems.append(f"{origin} has a value under no heading. Quote cells that hold commas.")
         elif not cells.get("photo"):
@@ -82,6 +108,16 @@ def _header_problems(header: list[str], path: Path) -> list[str]:
         elif header.count(name) > 1:
             problems.append(f'{path.name} has two columns headed "{name}". Delete one.')
     return problems
+
+
+def _unquoted(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def _relative(file: Path, shot_list: Path) -> str:
+    """If they are on the same drive."""
+    near = file.anchor == shot_list.absolute().anchor
+    return Path(os.path.relpath(file, shot_list.parent) if near else file).as_posix()
 
 
 def _beside(shot_list: Path, cell: str) -> Path | None:

@@ -34,6 +34,10 @@ class Shot:
     def gain(self) -> float:
         return float(2 ** (self.exposure or 0))
 
+    @property
+    def files(self) -> list[Path]:
+        return [self.photo, self.mask] if self.mask else [self.photo]
+
 
 @dataclass(frozen=True, eq=False)
 class Photo:
@@ -50,3 +54,5 @@ class Photo:
     """What a mosaic adds to the analyzer's angle: for all pixels, or for each."""
     halved: tuple[bool, bool] = (False, False)
     """Whether pairs of pixels share their chroma, across and down."""
+    invalid: int = 0
+    """How many of the file's pixels are NaN or infinite."""

@@ -1,13 +1,15 @@
 """Reading and writing image files, through OpenImageIO."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import OpenImageIO as oiio
 
+from ..model.atomic import replacing
+from ..model.checks import check_size
 from ..model.errors import InputError
 from ..model.scene import Array
 
@@ -60,13 +62,12 @@ def read_image(path: Path) -> tuple[Array, Array | None]:
     """The colours, (height, width, 1 or 3), and the alpha if any, all as they are stored."""
     with _opened(path) as file:
         spec = file.spec()
-        pixels = file.read_image(oiio.UNKNOWN if not spec.channelformats else oiio.FLOAT)
+        pixels = file.read_image(0, 0, 0, 4, oiio.FLOAT if spec.channelformats else oiio.UNKNOWN)
         if pixels is None or file.has_error:
-            raise InputError(
-                f'"{path}" is damaged or cut short ({file.geterror()}). Copy it again.'
-            )
+            reason = file.geterror().strip().rpartition("\n")[2]
+            raise InputError(f'"{path}" is damaged or cut short ({reason}). Copy it again.')
         pixels = np.atleast_3d(pixels)
-        alpha = spec.alpha_channel if spec.alpha_channel > 0 else None
+        alpha = spec.alpha_channel if 0 < spec.alpha_channel < 4 else None
         return pixels[..., : 3 if spec.nchannels >= 3 else 1], alpha and pixels[..., alpha]
 
 
@@ -76,11 +77,18 @@ def write_image(path: Path, pixels: Array) -> None:
     height, width, channels = pixels.shape
     kind = {"float16": "half", "float32": "float"}.get(pixels.dtype.name, pixels.dtype.name)
     spec = oiio.ImageSpec(width, height, channels, kind)
-    partial = path.with_name(f"{path.stem}.partial{path.suffix}")
-    file = oiio.ImageOutput.create(str(partial))
-    if not (file.open(str(partial), spec) and file.write_image(pixels) and file.close()):
-        raise OSError(f'Cannot write "{path}": {file.geterror()}')
-    partial.replace(path)
+    with replacing(path) as partial:
+        file = oiio.ImageOutput.create(str(partial))
+        written = file.open(str(partial), spec) and file.write_image(pixels) and file.close()
+        if not (written and _is_whole(partial)):
+            raise OSError(f'Cannot write "{path}"')
+
+
+def _is_whole(path: Path) -> bool:
+    """On a full disk, OpenImageIO can cut a file short and report success."""
+    with suppress(InputError), _opened(path) as file:
+        return file.read_scanline(file.spec().height - 1, 0) is not None and not file.has_error
+    return False
 
 
 def upright(pixels: Array, orientation: int) -> Array:
@@ -120,6 +128,7 @@ def _opened(path: Path) -> Iterator[oiio.ImageInput]:
             f'"{path}" is not an image that can be read. Use camera RAW, EXR, PNG, JPEG or TIFF.'
         )
     try:
+        check_size((file.spec().width, file.spec().height), f'"{path}"')
         yield file
     finally:
         file.close()

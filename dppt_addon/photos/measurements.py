@@ -13,10 +13,13 @@ from .metadata import header_of, is_raw, orientation_for, same_shape
 from .mosaics import decoded_mosaic, demosaiced, pattern
 from .raw import read_raw
 
+READERS = 2
+"""Photos that are decoded at once. Each can take a gigabyte."""
+
 
 def read_photo(shot: Shot) -> Photo:
     """In the file's own units, which are `shot.gain` times the scene's."""
-    header, alpha = header_of(shot.photo), None
+    header, alpha, invalid = header_of(shot.photo), None, 0
     if is_raw(shot.photo):
         values, clipped = read_raw(shot.photo, shot.balance)
     else:
@@ -34,13 +37,16 @@ def read_photo(shot: Shot) -> Photo:
     if not np.isfinite(values.sum()):
         finite = np.isfinite(values).all(axis=2, keepdims=True)
         values, used = np.where(finite, values, 0), used & finite
+        if (invalid := np.count_nonzero(~finite)) == finite.size:
+            raise InputError(f'All pixels of "{shot.photo}" are NaN or infinite. Save it again.')
     values, used, clipped = (np.broadcast_to(part, shape) for part in (values, used, clipped))
     if shot.sensor not in MOSAICS:
         across, down = header.halved[:: -1 if orientation > 4 else 1]
         aligned = orientation == 1 or not any(side % 2 for side in header.size)
-        return Photo(values, used, clipped, grey, halved=(across and aligned, down and aligned))
+        halved = across and aligned, down and aligned
+        return Photo(values, used, clipped, grey, halved=halved, invalid=invalid)
     turn, colors = pattern(shot, shape)
-    return Photo(values, used & colors, clipped, shot.sensor == "mosaic", turn)
+    return Photo(values, used & colors, clipped, shot.sensor == "mosaic", turn, invalid=invalid)
 
 
 def reduced(photo: Photo, span: int) -> list[Photo]:

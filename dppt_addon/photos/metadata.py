@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..model.checks import check_size
 from ..model.errors import InputError
 from ..model.matching import RAW_SUFFIXES
 from ..model.shots import Shot
@@ -61,7 +62,8 @@ def orientation_for(shot: Shot, header: Header) -> int:
 def shot_size(shot: Shot) -> tuple[int, int]:
     """The photo's width and height or, if it has not been taken, the camera's."""
     if not shot.photo.is_file():
-        return shot.camera.image_size or shot.camera.resolution
+        check_size(size := shot.camera.image_size or shot.camera.resolution, "The render")
+        return size
     header = header_of(shot.photo)
     return header.size[::-1] if orientation_for(shot, header) > 4 else header.size
 

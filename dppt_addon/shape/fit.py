@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..fitting.deadline import Deadline
+from ..fitting.journal import Journal
 from ..model.analyzer import analyzed
 from ..model.job import Job
 from ..model.scene import Array, Mesh
@@ -46,11 +47,15 @@ def fit_shape(
     steps: int,
     deadline: Deadline,
     tell: Callable[[float, float], None],
+    journal: Journal,
 ) -> tuple[Mesh, ...]:
     """All meshes, with the `chosen` ones moved. `tell` is given the share done and the error."""
-    shots = with_metadata(job.shots)
-    views, clay = group(shots, [shot_size(shot) for shot in shots]), Clay(job.scene.meshes, chosen)
-    frames = []
+    clay, saved = Clay(job.scene.meshes, chosen), journal.read("vertices")
+    done = before = float(saved.get("done", 0))
+    if done >= 1:
+        return clay.moved(saved["positions"])
+    shots, frames = with_metadata(job.shots), []
+    views = group(shots, [shot_size(shot) for shot in shots])
     for index, view in enumerate(views):
         span = Frame.within(index, view, round(SIDE * job.settings.effort.detail)).span
         frames.append(Frame(index, view, whole_cells([shots[k] for k in view.shots], span)))
@@ -61,8 +66,10 @@ def fit_shape(
 
     sculptor, size = Sculptor(job, views, clay), float(np.ptp(clay.start, axis=0).max())
     random, began, time_given = np.random.default_rng(job.settings.seed), time.time(), deadline.left
-    phase, descent, done = -1, None, 0.0
-    for number in range(1, steps + 1):
+    if saved:
+        sculptor.move(saved["positions"])
+    phase, descent = -1, None
+    for number in range(int(before * steps) + 1, steps + 1):
         if descent is None or int(done * len(STIFFNESSES)) > phase:
             phase = int(done * len(STIFFNESSES))
             descent = LargeSteps(clay.faces, len(clay.start), len(clay.start) * STIFFNESSES[phase])
@@ -73,10 +80,12 @@ def fit_shape(
         error = float(np.mean(errors))
         length = size * LONGEST_STEP * math.sqrt(min(error / FAR_OFF, 1)) * (1.05 - done)
         sculptor.move(sculptor.positions + descent.step(np.sum(gradients, axis=0), length))
-        done = max(number / steps, (time.time() - began) / max(time_given, 1e-3))
+        done = max(number / steps, before + (time.time() - began) / max(time_given, 1e-3))
+        journal.note("vertices", done=done, positions=sculptor.positions)
         tell(min(done, 1), error)
         if done >= 1 or deadline.passed:
             break
+    journal.write("vertices", done=1, positions=sculptor.positions)
     return clay.moved(sculptor.positions)
 
 

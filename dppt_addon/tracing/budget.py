@@ -9,6 +9,8 @@ from typing import TypeVar
 import drjit as dr
 import mitsuba as mi
 
+from ..model.errors import is_lack_of_memory
+
 BYTES_PER_PATH = 1024
 """What a launch holds for each, with room to spare."""
 FEWEST, FOR_A_CPU, FOR_A_GPU = 2**12, 2**20, 2**23
@@ -48,17 +50,10 @@ class Budget:
             try:
                 return work()
             except (MemoryError, RuntimeError) as error:
-                if not _is_lack_of_memory(error) or self.lanes <= FEWEST:
+                if not is_lack_of_memory(error) or self.lanes <= FEWEST:
                     raise
             self.lanes //= 2
             dr.flush_malloc_cache()
-
-
-def _is_lack_of_memory(error: BaseException | None) -> bool:
-    if error is None:
-        return False
-    own = isinstance(error, MemoryError) or "out of memory" in str(error).lower()
-    return own or _is_lack_of_memory(error.__cause__)
 
 
 budget = Budget()

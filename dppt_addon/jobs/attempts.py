@@ -1,0 +1,123 @@
+"""Starting an output folder's job, and going on with it only if nothing has changed."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..model.atomic import write_json
+from ..model.changes import FREE, changed_scene, changed_settings
+from ..model.errors import InputError, listed
+from ..model.job import Job
+from .folder import FORMAT, check_format, has_job, load_job, remove_job, save_job
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What the progress in a job's folder, or the result beside it, belongs to."""
+
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those of the command that made the job, so that they need not be given again."""
+    overrides: dict[str, Any] = field(default_factory=dict)
+    """Settings that replace the job's."""
+    digests: list[str] = field(default_factory=list)
+    """The SHA-256 of each of the job's files."""
+    solved: bool = False
+
+    @classmethod
+    def read(cls, folder: Path) -> "Attempt":
+        path = folder / "attempt.json"
+        if not path.exists():
+            return cls()
+        try:
+            document = json.loads(path.read_bytes())
+            check_format(document.pop("format"), folder)
+            return cls(**document)
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f'"{path}" is damaged. Delete it, and start again.') from error
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / "attempt.json", {"format": FORMAT, **asdict(self)})
+
+
+def progress_folder(folder: Path) -> Path:
+    return folder / "progress"
+
+
+def has_progress(folder: Path) -> bool:
+    return has_job(folder) and any(progress_folder(folder).glob("*.npz"))
+
+
+def clear(folder: Path) -> None:
+    """Make way for another job. Wherever this is cut short, no progress outlives its job."""
+    _clear_progress(folder)
+    remove_job(folder)
+    (folder / "attempt.json").unlink(missing_ok=True)
+
+
+def start(job: Job, folder: Path, options: Mapping[str, Any], own_photos: bool = False) -> None:
+    clear(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    Attempt(dict(options), digests=list(map(_digest, job.files))).write(folder)
+    save_job(job, folder, own_photos)
+
+
+def restart(folder: Path, overrides: Mapping[str, Any]) -> Attempt:
+    """The job that is in the folder, from its beginning."""
+    digests = list(map(_digest, load_job(folder).files))
+    attempt = Attempt(Attempt.read(folder).options, dict(overrides), digests)
+    _clear_progress(folder)
+    attempt.write(folder)
+    return attempt
+
+
+def resume(folder: Path, overrides: Mapping[str, Any], now: Job | None) -> Attempt:
+    """`now` is the job as its scene has it now, if that is at hand."""
+    attempt = Attempt.read(folder)
+    if now is None and not (attempt.solved or has_progress(folder)):
+        return restart(folder, overrides)
+    saved = load_job(folder)
+    used = saved.settings.changed(attempt.overrides)
+    wanted = used.changed(overrides) if now is None else now.settings
+    reasons = changed_settings(used, wanted)
+    if now is not None:  # It need not repeat what was overridden.
+        reasons = {
+            k: x for k, x in reasons.items() if k in changed_settings(saved.settings, wanted)
+        }
+    found = [*reasons.values(), *(changed_scene(saved, now) if now else ())]
+    if found := found or [*_changed_files(attempt, saved, now)]:
+        heading = f'Cannot resume the run in "{folder.parent}":'
+        raise InputError("\n".join([heading, *listed(found), "Undo that, or start again."]))
+    if now is not None and not attempt.solved and not all(map(Path.is_file, saved.files)):
+        save_job(replace(now, settings=saved.settings), folder)  # The photos have moved.
+    free = now.settings if now else saved.settings.changed(overrides)
+    return replace(attempt, overrides=attempt.overrides | {k: getattr(free, k) for k in FREE})
+
+
+def finish(folder: Path) -> None:
+    replace(Attempt.read(folder), solved=True).write(folder)
+    _clear_progress(folder)
+
+
+def _changed_files(attempt: Attempt, saved: Job, now: Job | None) -> Iterator[str]:
+    pairs = zip(saved.files, (now or saved).files, attempt.digests, strict=False)
+    for *paths, digest in pairs:
+        for path in dict.fromkeys(paths):
+            if path.is_file() and _digest(path) != digest:
+                yield f'The file "{path}" has changed.'
+
+
+def _digest(path: Path) -> str:
+    """Empty for a missing file, which the checks will name."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _clear_progress(folder: Path) -> None:
+    if progress_folder(folder).exists():
+        shutil.rmtree(progress_folder(folder))

@@ -1,0 +1,58 @@
+"""What the worker can do without a device."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import refuse
+from ..model.result import Audience, Progress
+from ..model.shots import Shot
+from ..photos.highlights import glare
+from ..photos.inspection import problems
+from ..photos.measurements import READERS
+from .folder import load_job
+from .run import Order
+
+PATIENCE = 10.0
+"""Seconds of looking for more problems, once one is known."""
+
+
+def doctor(order: Order, audience: Audience) -> dict[str, Any]:
+    from . import devices
+
+    return {"devices": {finding.device: finding.problem for finding in devices.examine()}}
+
+
+def highlights(order: Order, audience: Audience) -> dict[str, Any]:
+    found, photos = [], order.details["photos"]
+    with ThreadPoolExecutor(READERS) as pool:
+        for value in pool.map(glare, map(Path, photos)):
+            found.append(value)
+            audience.tell(Progress("Looking for highlights", len(found) / len(photos)))
+    return {"glares": found}
+
+
+def inspect(order: Order, audience: Audience) -> dict[str, Any]:
+    with_all_problems(load_job(Path(order.job)).shots, order.details.get("known", ""), audience)
+    return {}
+
+
+def with_all_problems(shots: Sequence[Shot], known: str, audience: Audience) -> None:
+    """Refuse with the problems that are `known` and those of the photos, if there are any."""
+    until = time.time() + PATIENCE if known else math.inf
+
+    def goes_on(done: float) -> bool:
+        audience.tell(Progress("Checking the photos", done))
+        return time.time() < until
+
+    refuse([known], problems(shots, goes_on))
+
+
+CHORES: dict[str, Callable[[Order, Audience], dict[str, Any]]] = {
+    "doctor": doctor,
+    "highlights": highlights,
+    "inspect": inspect,
+}

@@ -1,0 +1,59 @@
+"""A run that solves the job of an output folder, and that can be resumed."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import WorkerError
+from ..model.job import Job
+from . import attempts
+from .folder import has_job, job_folder
+from .run import Order, Run
+
+
+class Solve(Run):
+    def __init__(
+        self,
+        order: Order,
+        job: Job | None,
+        resume: bool = False,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Without a `job`, the folder's own is solved. The caller must have claimed the folder."""
+        self.folder, self.resume, self.options = job_folder(Path(order.out)), resume, options or {}
+        super().__init__(replace(order, job=str(self.folder)), job)
+
+    def prepare(self, job: Job | None, scratch: Path) -> Order | None:
+        attempt = self._attempt(job)
+        if attempt.solved:
+            return None
+        attempts.progress_folder(self.folder).mkdir(exist_ok=True)
+        return replace(self.order, overrides=attempt.overrides)
+
+    def supervise(self, order: Order, scratch: Path) -> Any:
+        try:
+            answer = super().supervise(order, scratch)
+        except WorkerError as error:
+            with suppress(OSError):  # The disk may be what is wrong.
+                (self.folder / "worker.log").write_text(self.log, encoding="utf-8")
+            if not attempts.has_progress(self.folder):
+                raise
+            raise WorkerError(
+                f'{error} The best maps so far are in "{attempts.progress_folder(self.folder)}", '
+                "and the run can be resumed."
+            ) from error
+        attempts.finish(self.folder)
+        return answer
+
+    def _attempt(self, job: Job | None) -> attempts.Attempt:
+        if self.resume and has_job(self.folder):
+            attempt = attempts.resume(self.folder, self.order.overrides, job)
+            if attempt.solved or attempts.has_progress(self.folder):
+                self.notes.append("The job is solved." if attempt.solved else "Resuming.")
+            return attempt
+        if job is None:
+            return attempts.restart(self.folder, self.order.overrides)
+        attempts.start(job, self.folder, self.options)
+        return attempts.Attempt()
