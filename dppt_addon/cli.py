@@ -1,14 +1,17 @@
 """The command line: its arguments and its exit status."""
 
 import argparse
+import os
 import signal
 import sys
 import time
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import FrameType
 
+from .jobs.run import cancel_all
 from .model.errors import FAILURES, InputError, explained
 from .model.settings import OPTIONS, PARAMETERS, Settings
 
@@ -47,10 +50,6 @@ _COMMANDS = {
 }
 
 
-class _Signalled(BaseException):
-    pass
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     began = time.time()
     try:
@@ -63,8 +62,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name in ("materials", *OPTIONS)
         if (value := getattr(arguments, name, None)) is not None
     }
+    interrupt = partial(_interrupt, hasattr(arguments, "resume"))
     before = {
-        number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)
+        number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)
     }
     try:
         Settings(**arguments.settings)
@@ -72,10 +72,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (*FAILURES, ImportError) as error:
         print(f"dppt: {explained(error)}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except _Signalled as stop:
-        hint = " Add --resume to go on." * hasattr(arguments, "resume")
-        print(f"dppt: Interrupted.{hint}", file=sys.stderr)
-        return 128 + int(stop.args[0])
     finally:
         for number, handler in before.items():
             signal.signal(number, handler or signal.SIG_DFL)
@@ -106,8 +102,11 @@ def _run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _interrupt(number: int, _: FrameType | None) -> None:
-    raise _Signalled(number)
+def _interrupt(resumable: bool, number: int, _: FrameType | None) -> None:
+    """Ends the process. Blender would swallow an exception in its callbacks, and go on."""
+    cancel_all()
+    os.write(2, b"dppt: Interrupted." + b" Add --resume to go on." * resumable + b"\n")
+    os._exit(128 + number)
 
 
 def _parser() -> argparse.ArgumentParser:

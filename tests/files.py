@@ -19,18 +19,26 @@ def write_tagged(path, pixels, **tags):
     assert image.write(str(path))
 
 
-def write_png(path, pixels, gamma, claimed_size=None):
+def write_png(path, pixels, gamma):
+    _png(
+        path,
+        b"IHDR" + struct.pack(">II5B", *pixels.shape[1::-1], 16, 2, 0, 0, 0),
+        b"gAMA" + struct.pack(">I", round(1e5 / gamma)),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)),
+    )
+
+
+def write_black_png(path, side):
+    """Of one bit a pixel, so that a huge one is a small file."""
+    rows = zlib.compress(bytes(side * (1 + side // 8)), 1)
+    _png(path, b"IHDR" + struct.pack(">II5B", side, side, 1, 0, 0, 0, 0), b"IDAT" + rows)
+
+
+def _png(path, *parts):
     def chunk(data):
         return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
 
-    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
-    parts = (
-        b"IHDR" + struct.pack(">II5B", *claimed_size or pixels.shape[1::-1], 16, 2, 0, 0, 0),
-        b"gAMA" + struct.pack(">I", round(1e5 / gamma)),
-        b"IDAT" + zlib.compress(rows),
-        b"IEND",
-    )
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts)))
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (*parts, b"IEND"))))
 
 
 def icc_profile(colorants, gamma):

@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 import pytest
 from commanding import NAME, QUICK, STEM, assert_painted, dppt, inputs, open_with_shots
-from files import write_png
+from files import write_black_png
 from studio import (
     add_camera,
     add_mesh,
@@ -142,7 +142,7 @@ def test_no_map_replaces_a_texture_of_the_scenes(folder):
 
 
 def a_huge_photo(folder):
-    write_png(folder / "huge.png", np.zeros((1, 1, 3)), 1, claimed_size=(30_000, 30_000))
+    write_black_png(folder / "huge.png", 24_000)
     (folder / "shots.csv").write_text("photo\nhuge.png")
 
 

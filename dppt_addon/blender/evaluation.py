@@ -53,7 +53,7 @@ def visit_render_graph(
         render.engine = DPPT_export.bl_idname
         temporary.render(scene)
     finally:
-        render.engine = "CYCLES"
+        render.engine = context.scene.render.engine
         bpy.utils.unregister_class(DPPT_export)
     if failures:
         raise failures[0]

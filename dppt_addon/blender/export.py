@@ -14,7 +14,7 @@ from .baking import Oven, can_hold_bake
 from .evaluation import visit_render_graph
 from .images import Images
 from .materials import EMPTY_SLOT, Reading, read_material
-from .meshes import count_without_area, placed, read_mesh
+from .meshes import faces_without_area, placed, read_mesh
 from .motion import Identity, find_bodies, identity, placements
 from .poses import without_scale
 from .properties import filter_of
@@ -198,9 +198,9 @@ class _Exporter:
         used = np.unique(mesh.materials)
         slots = [slot if index in used else EMPTY_SLOT for index, slot in enumerate(slots)]
         self.warnings += [warning for slot in slots for warning in slot.warnings]
-        if flat := count_without_area(mesh):
+        if obj.original.type == "MESH" and (flat := faces_without_area(data)):
             self.warnings.append(
-                f'The mesh "{obj.name}" has {flat} triangles without area, which are ignored.'
+                f'The mesh "{obj.name}" has {flat} faces without area, which are ignored.'
             )
         copy = self.temporary(data.copy()) if any(slot.to_bake for slot in slots) else None
         obj.to_mesh_clear()

@@ -48,9 +48,8 @@ def read_mesh(mesh: bpy.types.Mesh, uv_maps: Sequence[str], with_tangents: bool 
     )
 
 
-def count_without_area(mesh: Mesh) -> int:
-    first, second, third = (mesh.vertices.take(corner, axis=0) for corner in mesh.triangles.T)
-    return len(first) - int(np.count_nonzero(np.cross(second - first, third - first).any(axis=1)))
+def faces_without_area(mesh: bpy.types.Mesh) -> int:
+    return int(np.count_nonzero(_get(mesh.polygons, "area", np.float32, 1) == 0))
 
 
 def smart_unwrap(stand_in: bpy.types.Object, name: str) -> Array:

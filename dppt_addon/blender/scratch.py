@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import bpy
 
+from ..model.errors import InputError
+
 Block = TypeVar("Block")
 
 
@@ -20,6 +22,8 @@ class Scratch:
 
     def cycles_scene(self) -> bpy.types.Scene:
         """An empty scene that takes one clean sample for each pixel."""
+        if "cycles" not in bpy.context.preferences.addons:
+            raise InputError("This scene needs baking. Enable Cycles in Preferences > Add-ons.")
         scene = self(bpy.data.scenes.new("DPPT bake"))
         scene.render.engine = "CYCLES"
         scene.cycles.samples = 1

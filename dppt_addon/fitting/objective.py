@@ -22,7 +22,7 @@ from ..optics.stokes import Stokes, add, scale, unpolarized
 from ..tracing.derivatives import Sensitivity
 from ..tracing.freezer import Freezer
 from ..tracing.pixels import backpropagate_and_render, render, sensitivities
-from ..tracing.sampling import Random, Sampling
+from ..tracing.sampling import Random, Sampling, finite
 from ..tracing.stage import Stage
 from ..tracing.transfer import upload
 from .batches import Batch, Batches
@@ -241,16 +241,11 @@ def _review(
     )
     updated = add(scale(remembered, MEMORY), scale(light, 1 - MEMORY))
     _add_sizes(loss, batch, updated, sizes)
-    return updated, dr.sum(_finite(dr.sum(products)))
+    return updated, dr.sum(finite(dr.sum(products)))
 
 
 def _chain(unknowns: Unknowns, maps: mi.Float, gradient: mi.Float, share: mi.Float) -> Vector:
-    return [_finite(part) * share for part in unknowns.chain_maps(gradient, maps)]
-
-
-def _finite(value: mi.Float) -> mi.Float:
-    """One path that overflows must not spoil its texel, and through the prior all others."""
-    return dr.select(dr.isfinite(value), value, 0)
+    return [finite(part) * share for part in unknowns.chain_maps(gradient, maps)]
 
 
 def _add_products(
@@ -266,4 +261,4 @@ def _add_products(
     if denoised:
         noise = Blocks.from_entries(over_pixel(Blocks.outer(own).entries), len(own))
         product = (product + noise.times(-NOISE_REMOVED)).times(paths / (paths - NOISE_REMOVED))
-    first.footprint.add(sums, packet([*map(_finite, product.times(1 / paths).entries)]))
+    first.footprint.add(sums, packet([*map(finite, product.times(1 / paths).entries)]))

@@ -161,6 +161,14 @@ class Run(threading.Thread):
             self._complaint = (InputError if kind == "refusal" else WorkerError)(content)
 
 
+def cancel_all() -> None:
+    """And give them a moment to remove their temporary files."""
+    for run in (thread for thread in threading.enumerate() if isinstance(thread, Run)):
+        run.cancel()
+        with suppress(RuntimeError):  # It has not started yet.
+            run.join(2)
+
+
 def _obituary(status: int, log: str) -> str:
     """For a worker that could not say what went wrong."""
     if status == -9:
