@@ -3,7 +3,10 @@
 It decides only what the photos leave open, since their weight grows as their residual falls.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
 
 import drjit as dr
 import mitsuba as mi
@@ -11,34 +14,68 @@ import numpy as np
 
 from ..tracing.maps import CHANNELS, Atlas
 from ..tracing.transfer import upload
-from .blocks import Vector
+from .blocks import Blocks, Vector
 from .unknowns import KINDS, Unknowns
 
 STIFFNESS = 0.5
 """Of one link, as each texel has two of its own."""
+HUE_GRAIN = 0.002
+"""Away from edges, an albedo varies far less in hue than in brightness.
+
+That decides the fine colour that a mosaic or a JPEG has not recorded.
+"""
 SHARED_EDGES = 3.0
 """How much an edge in the albedo frees roughness and specular to jump too."""
 
 
 @dataclass
-class Springs:
-    """The quadratic that touches the prior at one set of values."""
+class Link:
+    """The quadratic that touches the prior between each texel and one of its neighbours."""
 
-    neighbours: list[mi.UInt32]
-    stiffness: list[Vector]
-    """For each neighbour and unknown."""
+    neighbour: mi.UInt32
+    stiffness: Vector
+    slack: Vector
+    """Along this vector, the stiffness is less by its square. Empty if there is no albedo."""
+
+    def force(self, stretch: Vector) -> Vector:
+        forces = [k * x for k, x in zip(self.stiffness, stretch, strict=True)]
+        along = sum(g * x for g, x in zip(self.slack, stretch, strict=False))
+        forces[: len(self.slack)] = [
+            f - g * along for f, g in zip(forces, self.slack, strict=False)
+        ]
+        return forces
+
+    def across(self, values: Vector) -> Vector:
+        return [dr.gather(mi.Float, part, self.neighbour) for part in values]
+
+    @property
+    def block(self) -> Blocks:
+        slack = [*self.slack, *[mi.Float(0)] * (len(self.stiffness) - len(self.slack))]
+        return Blocks.outer(slack).times(-1).plus_diagonal(self.stiffness)
+
+
+@dataclass
+class Springs:
+    links: list[Link]
 
     def pull(self, values: Vector) -> Vector:
         """The neighbours' values, summed with their stiffness."""
-        links = list(zip(self.stiffness, self.neighbours, strict=True))
-        return [
-            sum(row[k] * dr.gather(mi.Float, part, neighbour) for row, neighbour in links)
-            for k, part in enumerate(values)
-        ]
+        return _total(link.force(link.across(values)) for link in self.links)
+
+    def tension(self, values: Vector) -> Vector:
+        """The same, less each texel's own."""
+        return _total(
+            link.force([a - b for a, b in zip(link.across(values), values, strict=True)])
+            for link in self.links
+        )
 
     @property
-    def total(self) -> Vector:
-        return [sum(links) for links in zip(*self.stiffness, strict=True)]
+    def block(self) -> Blocks:
+        return reduce(add, (link.block for link in self.links))
+
+
+def _total(vectors: Iterable[Vector]) -> Vector:
+    return [sum(parts) for parts in zip(*vectors, strict=True)]
 
 
 @dataclass
@@ -95,5 +132,18 @@ class Prior:
             for name, jump in jumps.items():
                 stiffness = STIFFNESS * dr.rsqrt(1 + jump) / KINDS[name].grain ** 2
                 row += [dr.select(linked, stiffness, 0)] * KINDS[name].count
-            found.append(row)
-        return Springs(self.neighbours, found)
+            slack: Vector = []
+            if "albedo" in jumps:
+                firm, axis = _hue(mi.Color3f(values[:3]), neighbour)
+                firm = dr.select(linked, firm, 0)
+                row[:3], slack = [k + firm for k in row[:3]], list(axis * dr.sqrt(firm))
+            found.append(Link(neighbour, row, slack))
+        return Springs(found)
+
+
+def _hue(albedo: mi.Color3f, neighbour: mi.UInt32) -> tuple[mi.Float, mi.Color3f]:
+    """The stiffness against a change of hue, and the direction in which there is none."""
+    other = dr.gather(mi.Color3f, albedo, neighbour)
+    axis = dr.normalize(albedo + other + 1e-3)
+    jump = dr.squared_norm(dr.cross(axis, other - albedo)) / HUE_GRAIN**2
+    return STIFFNESS * (1 + jump) ** -0.75 / HUE_GRAIN**2, axis

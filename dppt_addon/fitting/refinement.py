@@ -123,14 +123,14 @@ def _newton(
     """The change that minimizes the photos' quadratic model plus the prior's."""
     springs = prior.springs(unknowns, values, seen)
     forces, stiffness = [], []
-    terms = zip(unknowns.kinds, values, springs.pull(values), springs.total, strict=True)
-    for k, (kind, value, pull, held) in enumerate(terms):
-        force = pull - held * value + (prior.anchor[k] - value) * prior.firmness[k] - slope[k]
+    terms = zip(unknowns.kinds, values, springs.tension(values), strict=True)
+    for k, (kind, value, tension) in enumerate(terms):
+        force = tension + (prior.anchor[k] - value) * prior.firmness[k] - slope[k]
         # An unknown at its limit must stay put, or the others would count on its moving.
         blocked = dr.select(force > 0, value >= kind.high, value <= kind.low) | ~seen
         forces.append(dr.select(blocked, 0, force))
-        stiffness.append(held + prior.firmness[k] + dr.select(blocked, 1e12, 0))
-    factors = metric.plus_diagonal(stiffness).factored(stiffness)
+        stiffness.append(prior.firmness[k] + dr.select(blocked, 1e12, 0))
+    factors = (metric + springs.block).plus_diagonal(stiffness).factored(stiffness)
     change = factors.solve(forces)
     for _ in range(SWEEPS):
         dr.eval(change, factors, forces, springs)
