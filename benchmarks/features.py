@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ from models import camera
 
 import dppt
 from dppt.dppt_addon.blender.export import export_scene
+from dppt.dppt_addon.blender.pipeline import view_job
 from dppt.dppt_addon.blender.rig import add_flash
 from dppt.dppt_addon.blender.write_back import pack_map, write_back
 from dppt.dppt_addon.jobs.outputs import write_maps
+from dppt.dppt_addon.jobs.run import Order, Run
 from dppt.dppt_addon.model.scene import Material, Scene
-from dppt.dppt_addon.model.settings import MAPS
+from dppt.dppt_addon.model.settings import MAPS, Settings
 from dppt.dppt_addon.model.shots import Shot
 from dppt.dppt_addon.photos.files import interpolated, write_image
 from dppt.dppt_addon.photos.measurements import read_photo, reduced
@@ -85,6 +88,9 @@ def _operators(sizes: dict[str, int], folder: Path) -> Work:
     yield "Matching a folder", lambda: bpy.ops.dppt.load_shots(filepath=str(photos))
     scene.dppt.shots.clear()
     yield "Exporting", lambda: export_scene(bpy.context)
+    for task in ("preview the view", "preview the view's gradient"):
+        run = Run(Order(task, watched=True), view_job(bpy.context, [], Settings(("Paint",))))
+        yield task.capitalize(), partial(_wait, run)
     yield "Remove Glare", lambda: bpy.ops.dppt.remove_glare()
     bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"))
     for frame in (1, count):
@@ -104,6 +110,11 @@ def _operators(sizes: dict[str, int], folder: Path) -> Work:
     yield "Exporting with a bake", lambda: export_scene(bpy.context)
 
 
+def _wait(run: Run) -> None:
+    run.start()
+    run.outcome()
+
+
 def _commands(sizes: dict[str, int], folder: Path) -> Work:
     def command(*words: object) -> Callable[[], object]:
         return lambda: metered(("-m", "dppt", *words))
@@ -115,3 +126,14 @@ def _commands(sizes: dict[str, int], folder: Path) -> Work:
         "`dppt derivative`",
         command("derivative", *scene, "--by", "roughness", "--material", "Paint"),
     )
+    (photo,) = (path for path in (folder / "out").glob("*.exr") if "derivative" not in path.name)
+    (folder / "shots.csv").write_text(f"photo\nout/{photo.name}")
+    files = folder / "scene.blend", "--shots", folder / "shots.csv", "--out", folder / "fit"
+    inputs = *files, "--material", "Paint"
+    yield "`dppt gradient`", command("gradient", *inputs, "--spp", 16)
+    hybrid = "--replay", "hybrid", "--depth", 64
+    yield "The same by hybrid replay", command("gradient", *inputs, "--spp", 16, *hybrid)
+    yield "`dppt export`", command("export", *inputs)
+    draft = "optimize", *inputs, "--quality", "draft"
+    yield "`dppt optimize`, a draft with its report", command(*draft)
+    yield "The same for the shape", command(*draft, "--solve", "shape")

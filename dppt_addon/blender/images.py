@@ -55,7 +55,8 @@ def _decoded(image: bpy.types.Image) -> Picture | None:
         return None
     if not plain:
         pixels[..., :3] = from_srgb(pixels[..., :3])
-    return Picture(np.nan_to_num(pixels[::-1], copy=False, posinf=0, neginf=0))
+    pixels[~np.isfinite(pixels)] = 0
+    return Picture(pixels[::-1])
 
 
 def _stitched(image: bpy.types.Image) -> Picture | None:
