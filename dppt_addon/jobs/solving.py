@@ -36,13 +36,13 @@ class Solve(Run):
         try:
             answer = super().supervise(order, scratch)
         except WorkerError as error:
+            progress = attempts.progress_folder(self.folder)
             with suppress(OSError):  # The disk may be what is wrong.
-                (self.folder / "worker.log").write_text(self.log, encoding="utf-8")
+                (progress / "worker.log").write_text(self.log, encoding="utf-8")
             if not attempts.has_progress(self.folder):
                 raise
             raise WorkerError(
-                f'{error} The best maps so far are in "{attempts.progress_folder(self.folder)}", '
-                "and the run can be resumed."
+                f'{error} The best maps so far are in "{progress}", and the run can be resumed.'
             ) from error
         attempts.finish(self.folder)
         return answer
