@@ -137,8 +137,9 @@ def run():
     yield from click("dppt.cancel")
     assert session.running("main") is None
     assert not base_color().is_linked
+    yield from screenshot("cancelled")
 
-    yield from click("dppt.optimize")
+    yield from click("dppt.optimize(resume=True")
     yield from until(lambda: len(session.current.errors) >= 20 or not session.running("main"))
     if session.running("main"):
         yield from click("dppt.stop")

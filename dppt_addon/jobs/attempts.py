@@ -51,15 +51,10 @@ def has_progress(folder: Path) -> bool:
     return has_job(folder) and any(progress_folder(folder).glob("*.npz"))
 
 
-def clear(folder: Path) -> None:
-    """Make way for another job. Wherever this is cut short, no progress outlives its job."""
+def start(job: Job, folder: Path, options: Mapping[str, Any], own_photos: bool = False) -> None:
+    """In this order, so that wherever it is cut short, no progress outlives its job."""
     _clear_progress(folder)
     remove_job(folder)
-    (folder / "attempt.json").unlink(missing_ok=True)
-
-
-def start(job: Job, folder: Path, options: Mapping[str, Any], own_photos: bool = False) -> None:
-    clear(folder)
     folder.mkdir(parents=True, exist_ok=True)
     Attempt(dict(options), digests=list(map(_digest, job.files))).write(folder)
     save_job(job, folder, own_photos)

@@ -68,7 +68,7 @@ class Run(threading.Thread):
         self.log = ""
         """What the worker printed, once it has ended."""
         self.stopping = False
-        self._jobs = [job]
+        self._jobs = [job]  # Taken out once, so that it is not held while the worker runs.
         self._process: subprocess.Popen[str] | None = None
         self._cancelled = threading.Event()
         self._answer: Any = {}
