@@ -48,19 +48,19 @@ def test_resume_solves_a_job_that_was_only_exported(folder):
 def test_twenty_kills_at_random_moments_all_resume(folder):
     out, moments = folder / "out", random.Random(1)
     command = "optimize", *inputs(folder), "--out", out, "--size=96", "--quality=final", "--resume"
-    began = time.time()
-    with started(*command, until="Calibrating") as process:
+    with started(*command, until="Refining") as process:
         process.kill()
-    longest, resumed = 1.5 * (time.time() - began), 0
-    for _ in range(19):
+    began = time.time()
+    with started(*command, until="Resuming") as process:
+        process.kill()
+    longest = 3 * (time.time() - began)
+    for _ in range(18):
         with started(*command) as process:
             time.sleep(moments.uniform(0, longest))
             process.send_signal(number := moments.choice([9, 9, 15, 2]))
             said = process.stdout.read()
         assert process.returncode in (0, -number, 128 + number), said
-        resumed += "Resuming" in said
     dppt(*command)
-    assert resumed > 3
     assert json.loads((out / "report.json").read_text())["error"] < 0.003
     assert not (out / "job" / "progress").exists()
     bpy.ops.wm.open_mainfile(filepath=str(out / "result.blend"))

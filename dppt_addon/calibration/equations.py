@@ -59,6 +59,8 @@ class Sampler:
     def __init__(self, problem: Problem, objective: Objective, observations: Observations) -> None:
         plan, span = problem.plan, CELL * np.median(problem.plan.spans)
         sizes = {name: max(round(plan.resolved.get(name, 0) / span), 1) for name in plan.sizes}
+        self.holds_detail = any(2 * plan.sizes[name] > size for name, size in sizes.items())
+        """Whether the maps can vary much within a cell."""
         stage = problem.stage.recovering(problem.job.scene, Atlas(sizes), ())
         found = (
             np.array(objective.frozen(_cells, stage, batch.pixels, objective.sampling(1)))
@@ -96,7 +98,8 @@ def equations(
     trust = 1 - (1 - METAL_TRUST) * slopes.metallic
     place = {key: index for index, key in enumerate(keys)}
     unwanted, last = len(keys), len(keys) + 1
-    sums, noise, within = _Sums(cells, observed.view, len(by_texel), last + 1), 0.0, 0.0
+    groups = observed.view if sampler.holds_detail else np.arange(len(cells))
+    sums, noise, within = _Sums(cells, groups, len(by_texel), last + 1), 0.0, 0.0
 
     def places(own: Sequence[Key | None], index: Array) -> Array:
         return np.array([place.get(key, unwanted) if key else unwanted for key in own])[index]
@@ -167,14 +170,14 @@ def _image_side(
 class _Sums:
     """Of the products of derivatives: texel with texel, texel with key, and key with key.
 
-    A cell counts once in each photo. Its pixels differ by detail that its unknowns cannot follow,
-    and a stronger flash would pass for that detail's contrast.
+    A cell's pixels count once for each of their groups, which are the views if the maps have detail
+    within it. Its unknowns cannot follow that, and a stronger flash would pass for its contrast.
     """
 
-    def __init__(self, cells: Array, views: Array, unknowns: int, keys: int) -> None:
+    def __init__(self, cells: Array, groups: Array, unknowns: int, keys: int) -> None:
         count = cells.max() + 1
         _, self.first, self.sighting = np.unique(
-            views.astype(np.int64) * count + cells, return_index=True, return_inverse=True
+            groups.astype(np.int64) * count + cells, return_index=True, return_inverse=True
         )
         self.cells = cells[self.first]
         self.own = np.zeros((count, unknowns, unknowns))
@@ -182,7 +185,7 @@ class _Sums:
         self.shared = np.zeros((keys, keys))
 
     def pooled(self, colors: Array) -> Array:
-        """For each cell in each view, with as much noise as one pixel."""
+        """For each cell in each group, with as much noise as one pixel."""
         sums = np.array([np.bincount(self.sighting, channel) for channel in colors])
         return np.asarray(sums / np.sqrt(np.bincount(self.sighting)))
 
