@@ -10,40 +10,40 @@ import mitsuba as mi
 
 from dppt.dppt_addon.optics.stokes import Stokes, add, darkness, measure, scale
 from dppt.dppt_addon.tracing.derivatives import Derivatives, Gradients, add_by_angle, shaded
+from dppt.dppt_addon.tracing.device_scene import DeviceScene
 from dppt.dppt_addon.tracing.hybrid import Transfer, across
-from dppt.dppt_addon.tracing.paths import Head, begin, extend, extend_as_it_is, first_rates
-from dppt.dppt_addon.tracing.pixels import Samples, pixel_means
+from dppt.dppt_addon.tracing.integrator import Samples, pixel_means
+from dppt.dppt_addon.tracing.paths import PathState, begin, extend, extend_as_it_is, first_rates
 from dppt.dppt_addon.tracing.sampling import Random, Sampling, finite
-from dppt.dppt_addon.tracing.stage import Stage
 from dppt.dppt_addon.tracing.views import Pixels
 
 
 def unrolled(
-    stage: Stage, maps: mi.Float, turn: mi.Float, pixels: Pixels, sampling: Sampling
+    scene: DeviceScene, maps: mi.Float, turn: mi.Float, pixels: Pixels, sampling: Sampling
 ) -> Stokes:
     """The pixels as one graph over the whole path, attached to `maps` and the filter's `turn`."""
-    stage = stage.turned(turn)
-    samples, vertices = Samples.of(stage, pixels, sampling), []
+    scene = scene.turned(turn)
+    samples, vertices = Samples.of(scene, pixels, sampling), []
     # Dr.Jit can differentiate the loop over the sheets in reverse only if it is unrolled too.
     with dr.scoped_set_flag(dr.JitFlag.SymbolicLoops, not dr.grad_enabled(turn)):
-        first, head = begin(stage, samples.sight, samples.random)
+        first, head = begin(scene, samples.camera_ray, samples.random)
         while dr.any(alive := head.alive):
-            vertex, head = extend_as_it_is(stage, dr.detach(maps), head)
+            vertex, head = extend_as_it_is(scene, dr.detach(maps), head)
             head.alive &= alive
             dr.eval(vertex, head)
             vertices.append((vertex, alive))
-    light = darkness(stage.components)
+    light = darkness(scene.components)
     for vertex, alive in reversed(vertices):
-        point = stage.geometry.point(vertex.hit, alive)
-        footprint = stage.materials.footprint(point, alive)
-        texel = footprint.read(maps, stage.materials.width)
-        own, plain = shaded(stage, vertex, point, texel, light), vertex.leaving(light)
+        point = scene.geometry.point(vertex.hit, alive)
+        footprint = scene.materials.footprint(point, alive)
+        texel = footprint.read(maps, scene.materials.width)
+        own, plain = shaded(scene, vertex, point, texel, light), vertex.leaving(light)
         light = dr.select(alive, dr.select(footprint.valid, own, plain), darkness(len(light)))
-    return pixel_means(samples.sight.to_image(first.carry(light)), sampling)
+    return pixel_means(samples.camera_ray.to_image(first.carry(light)), sampling)
 
 
 def conventional(
-    stage: Stage,
+    scene: DeviceScene,
     maps: mi.Float,
     pixels: Pixels,
     sampling: Sampling,
@@ -54,14 +54,14 @@ def conventional(
     maps, turn = mi.Float(maps), dr.opaque(mi.Float, 0)
     wanted = [(x, g) for x, g in ((maps, gradients.maps), (turn, gradients.angle)) if g is not None]
     dr.enable_grad([parameter for parameter, _ in wanted])
-    dr.backward(dr.sum(measure(adjoint, unrolled(stage, maps, turn, pixels, sampling))))
+    dr.backward(dr.sum(measure(adjoint, unrolled(scene, maps, turn, pixels, sampling))))
     for parameter, gradient in wanted:
         gradient += dr.grad(parameter)
     dr.eval(gradients)
 
 
 def inverting_replay(
-    stage: Stage,
+    scene: DeviceScene,
     maps: mi.Float,
     pixels: Pixels,
     sampling: Sampling,
@@ -70,27 +70,27 @@ def inverting_replay(
     noise: float = 1e-2,
 ) -> None:
     """P-PRB: path replay that divides each vertex out by the inverse of M + uI, with u random."""
-    samples, head, prefix, derivatives = _start(stage, maps, pixels, sampling, adjoint, gradients)
-    total = across(stage, maps, head, mi.UInt32(stage.depth))[0].light
+    samples, head, prefix, derivatives = _start(scene, maps, pixels, sampling, adjoint, gradients)
+    total = across(scene, maps, head, mi.UInt32(scene.depth))[0].light
     _invert(head, prefix, total, derivatives, _other_random(samples, sampling), noise)
-    _finish(stage, samples, sampling, adjoint, total, gradients)
+    _finish(scene, samples, sampling, adjoint, total, gradients)
 
 
 @dr.syntax
 def _invert(
-    head: Head,
+    head: PathState,
     prefix: Stokes,
     light: Stokes,
     derivatives: Derivatives,
     random: Random,
     noise: float,
 ) -> None:
-    stage, head, light = derivatives.stage, dr.copy(head), dr.copy(light)
-    while dr.hint(head.alive, exclude=[stage, derivatives, noise]):
-        vertex, head = extend(stage, derivatives.maps, head)
-        own = Transfer.identity(stage.components).then(vertex)
+    scene, head, light = derivatives.device_scene, dr.copy(head), dr.copy(light)
+    while dr.hint(head.alive, exclude=[scene, derivatives, noise]):
+        vertex, head = extend(scene, derivatives.maps, head)
+        own = Transfer.identity(scene.components).then(vertex)
         light = _solved(own.rows, add(light, scale(own.light, -1)), noise * random.one())
-        derivatives.add(vertex, prefix, dr.select(head.alive, light, darkness(stage.components)))
+        derivatives.add(vertex, prefix, dr.select(head.alive, light, darkness(scene.components)))
         prefix = vertex.advanced(prefix)
 
 
@@ -107,7 +107,7 @@ def _solved(rows: list[Stokes], right: Stokes, share: mi.Float) -> Stokes:
 
 
 def radiative_backpropagation(
-    stage: Stage,
+    scene: DeviceScene,
     maps: mi.Float,
     pixels: Pixels,
     sampling: Sampling,
@@ -115,45 +115,45 @@ def radiative_backpropagation(
     gradients: Gradients,
 ) -> None:
     """P-RB: a new path estimates each suffix, at only those vertices that have a derivative."""
-    samples, head, prefix, derivatives = _start(stage, maps, pixels, sampling, adjoint, gradients)
+    samples, head, prefix, derivatives = _start(scene, maps, pixels, sampling, adjoint, gradients)
     _branch(dr.copy(head), prefix, derivatives, _other_random(samples, sampling))
-    total = across(stage, maps, head, mi.UInt32(stage.depth))[0].light
-    _finish(stage, samples, sampling, adjoint, total, gradients)
+    total = across(scene, maps, head, mi.UInt32(scene.depth))[0].light
+    _finish(scene, samples, sampling, adjoint, total, gradients)
 
 
 @dr.syntax
-def _branch(head: Head, prefix: Stokes, derivatives: Derivatives, random: Random) -> None:
-    stage, maps, everywhere = (
-        derivatives.stage,
+def _branch(head: PathState, prefix: Stokes, derivatives: Derivatives, random: Random) -> None:
+    scene, maps, everywhere = (
+        derivatives.device_scene,
         derivatives.maps,
         derivatives.gradients.maps is None,
     )
-    while dr.hint(head.alive, exclude=[stage, maps, derivatives, everywhere]):
-        vertex, head = extend(stage, maps, head)
-        needed = stage.materials.footprint(stage.geometry.point(vertex.hit)).valid | everywhere
+    while dr.hint(head.alive, exclude=[scene, maps, derivatives, everywhere]):
+        vertex, head = extend(scene, maps, head)
+        needed = scene.materials.footprint(scene.geometry.point(vertex.hit)).valid | everywhere
         fresh = replace(dr.copy(head), alive=head.alive & needed, random=random)
-        rest, fresh = across(stage, maps, fresh, mi.UInt32(stage.depth))
+        rest, fresh = across(scene, maps, fresh, mi.UInt32(scene.depth))
         random = fresh.random
         derivatives.add(vertex, prefix, rest.light)
         prefix = vertex.advanced(prefix)
 
 
 def _start(
-    stage: Stage,
+    scene: DeviceScene,
     maps: mi.Float,
     pixels: Pixels,
     sampling: Sampling,
     adjoint: Stokes,
     gradients: Gradients,
-) -> tuple[Samples, Head, Stokes, Derivatives]:
-    samples = Samples.of(stage, pixels, sampling)
-    first, head = begin(stage, samples.sight, samples.random)
+) -> tuple[Samples, PathState, Stokes, Derivatives]:
+    samples = Samples.of(scene, pixels, sampling)
+    first, head = begin(scene, samples.camera_ray, samples.random)
     prefix = first.carry_row(samples.rows(adjoint, sampling))
-    return samples, head, prefix, Derivatives(stage, maps, samples.sight, gradients)
+    return samples, head, prefix, Derivatives(scene, maps, samples.camera_ray, gradients)
 
 
 def _finish(
-    stage: Stage,
+    scene: DeviceScene,
     samples: Samples,
     sampling: Sampling,
     adjoint: Stokes,
@@ -161,7 +161,7 @@ def _finish(
     gradients: Gradients,
 ) -> None:
     if gradients.angle is not None:
-        rate = first_rates(stage, samples.sight).carry(light)
+        rate = first_rates(scene, samples.camera_ray).carry(light)
         add_by_angle(samples.rows(adjoint, sampling), rate, gradients.angle)
     dr.eval(gradients)
 

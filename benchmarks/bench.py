@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from dppt.dppt_addon.common.errors import InputError
 from dppt.dppt_addon.jobs import devices
-from dppt.dppt_addon.model.errors import InputError
 
 PAPER = {
     "gradients": "paper_gradients",

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dppt.dppt_addon.model.analyzer import analyzed
 from dppt.dppt_addon.model.scene import (
     Array,
     Camera,
@@ -23,8 +22,9 @@ from dppt.dppt_addon.model.scene import (
     World,
 )
 from dppt.dppt_addon.model.shots import Shot
-from dppt.dppt_addon.tracing.images import Frame, Imager
-from dppt.dppt_addon.tracing.stage import Stage
+from dppt.dppt_addon.sensor.analyzer import analyzed
+from dppt.dppt_addon.tracing.device_scene import DeviceScene
+from dppt.dppt_addon.tracing.images import Frame, Renderer
 from dppt.dppt_addon.tracing.views import group
 
 
@@ -131,8 +131,11 @@ def traced(
 ) -> tuple[Array, Array]:
     """The Stokes image, always with four components, and the photo."""
     views = group([one], [size])
-    imager, frame = Imager(Stage.build(scene, views, depth), None, seed), Frame(0, views[0])
-    stokes = imager.stokes(frame, paths)
+    renderer, frame = (
+        Renderer(DeviceScene.build(scene, views, depth), None, seed),
+        Frame(0, views[0]),
+    )
+    stokes = renderer.stokes(frame, paths)
     photo = analyzed(frame.analyzer(one), stokes)
     return np.concatenate([stokes, np.zeros((4 - len(stokes), *stokes.shape[1:]))]), photo
 

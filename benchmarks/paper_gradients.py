@@ -18,18 +18,18 @@ import sets
 import stock
 from metering import metered
 
-from dppt.dppt_addon.model.analyzer import image_slopes, shot_rows
 from dppt.dppt_addon.model.scene import Array
 from dppt.dppt_addon.model.settings import MAPS, Replay
+from dppt.dppt_addon.sensor.analyzer import image_slopes, shot_rows
 from dppt.dppt_addon.tracing import paths
 from dppt.dppt_addon.tracing.derivatives import Gradients
-from dppt.dppt_addon.tracing.forward import render_rate
+from dppt.dppt_addon.tracing.device_scene import DeviceScene
+from dppt.dppt_addon.tracing.forward import render_derivative
 from dppt.dppt_addon.tracing.freezer import Freezer
+from dppt.dppt_addon.tracing.integrator import backpropagate
 from dppt.dppt_addon.tracing.maps import CHANNELS, Atlas, blank
 from dppt.dppt_addon.tracing.materials import as_maps
-from dppt.dppt_addon.tracing.pixels import backpropagate
 from dppt.dppt_addon.tracing.sampling import Sampling
-from dppt.dppt_addon.tracing.stage import Stage
 from dppt.dppt_addon.tracing.transfer import upload
 from dppt.dppt_addon.tracing.views import Pixels, group
 
@@ -56,13 +56,13 @@ class Trial:
     def __init__(self, built: sets.Set, by: str, size: tuple[int, int], depth: int) -> None:
         (scene, (first, *_)), atlas = built, Atlas({"Target": SIZE})
         views = group([first], [size])
-        stage = Stage.build(scene, views, depth).recovering(scene, atlas, MAPS)
-        self.stage, self.by = stage.turning(by, scene, views), by
+        device_scene = DeviceScene.build(scene, views, depth).recovering(scene, atlas, MAPS)
+        self.device_scene, self.by = device_scene.turning({by}, scene, views), by
         self.maps, self.pixels = (
             as_maps(scene.materials, atlas),
             Pixels.grid(0, size[0], range(size[1])),
         )
-        rows = shot_rows(first, *image_slopes(first.camera, size))[: stage.components]
+        rows = shot_rows(first, *image_slopes(first.camera, size))[: device_scene.components]
         self.adjoint, self._frozen = [mi.Color3f(upload(row)) for row in rows], Freezer()
 
     def gradient(
@@ -72,13 +72,21 @@ class Trial:
         replay: str = "Full cache",
         more: tuple[float, ...] = (),
     ) -> Array:
-        found, stage = (
+        found, device_scene = (
             blank(SIZE**2) if self.by in MAPS else blank(1, 1),
-            replace(self.stage, replay=REPLAYS[replay]),
+            replace(self.device_scene, replay=REPLAYS[replay]),
         )
         gradients = Gradients(found) if self.by in MAPS else Gradients(angle=found)
         call = method if method is baselines.conventional else partial(self._frozen, method)
-        call(stage, self.maps, self.pixels, Sampling.of(paths, 1), self.adjoint, gradients, *more)
+        call(
+            device_scene,
+            self.maps,
+            self.pixels,
+            Sampling.of(paths, 1),
+            self.adjoint,
+            gradients,
+            *more,
+        )
         return (
             np.array(found).reshape(-1, 8)[:, CHANNELS[self.by]]
             if self.by in MAPS
@@ -89,10 +97,14 @@ class Trial:
         change, turn, maps = np.zeros((SIZE**2, 8)), dr.opaque(mi.Float, 0), mi.Float(self.maps)
         change[:, CHANNELS.get(self.by, slice(0))] = np.random.default_rng(0).random((SIZE**2, 1))
         along = upload(change) if self.by in MAPS else None
-        ours = render_rate(self.stage, self.maps, self.pixels, Sampling.of(paths, 1), along)
+        ours = render_derivative(
+            self.device_scene, self.maps, self.pixels, Sampling.of(paths, 1), along
+        )
         dr.enable_grad(turn if along is None else maps)
         dr.set_grad(*((turn, 1) if along is None else (maps, along)))
-        image = baselines.unrolled(self.stage, maps, turn, self.pixels, Sampling.of(paths, 1))
+        image = baselines.unrolled(
+            self.device_scene, maps, turn, self.pixels, Sampling.of(paths, 1)
+        )
         return distance(np.array(ours), np.array(dr.forward_to(image)))
 
 

@@ -14,9 +14,9 @@ import sets
 from models import camera, linear, material, point_lamp, pose, shot, traced, uniform
 from solids import icosphere, solid
 
-from dppt.dppt_addon.jobs.findings import findings
+from dppt.dppt_addon.common.color import LUMINANCE
+from dppt.dppt_addon.inverse.corrections import corrected, findings
 from dppt.dppt_addon.model.calibration import Calibration, Key
-from dppt.dppt_addon.model.color import LUMINANCE
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.result import Result
 from dppt.dppt_addon.model.scene import Array, Filter, Material, Mesh, Scene
@@ -24,9 +24,9 @@ from dppt.dppt_addon.model.settings import MAPS, Settings
 from dppt.dppt_addon.model.shots import Shot
 from dppt.dppt_addon.photos.files import resized, write_image
 from dppt.dppt_addon.photos.pictures import as_bytes, displayed
+from dppt.dppt_addon.tracing.device_scene import DeviceScene
 from dppt.dppt_addon.tracing.glare import least_glare
 from dppt.dppt_addon.tracing.paths import first_hit
-from dppt.dppt_addon.tracing.stage import Stage
 from dppt.dppt_addon.tracing.views import Pixels, group
 
 Row = dict[str, Any]
@@ -72,10 +72,10 @@ def angles(full: bool, out: Path) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as folder:
             job = Job(scene, sets.photographed(scene, shots, Path(folder), side, 256), Settings())
             owners: list[str | int] = [*range(len(shots))] if name == "Camera" else [name]
-            quantity: Any = {"Sheet": "sheet", "Lamp": "polarizer", "Camera": "analyzer"}[name]
-            wrong = Calibration(
-                {Key(quantity, owner): math.radians(25) for owner in owners}
-            ).applied(job)
+            quantity = {"Sheet": "sheet", "Lamp": "polarizer", "Camera": "analyzer"}[name]
+            wrong = corrected(
+                job, Calibration({Key(quantity, o): math.radians(25) for o in owners})
+            )
             result = solved(
                 wrong.scene, wrong.shots, 60, solve=(*MAPS, "polarizer"), size=size, quality="draft"
             )
@@ -172,12 +172,16 @@ def normal_error(one: Mesh, other: Mesh, eye: Array) -> float:
 
 def _normals(mesh: Mesh, eye: Array) -> tuple[Array, Array]:
     """As the camera sees them, in its own axes, and where it sees the mesh."""
-    stage = Stage.build(
+    device_scene = DeviceScene.build(
         Scene((mesh,), (material(),)), group([shot(camera(eye, 0.55))], [(192, 192)]), 2
     )
     centres = Pixels.grid(0, 192, range(192)).centres()
-    hit, distance = first_hit(stage, stage.cameras.sight(centres.view, centres.corner))
-    normal = dr.select(dr.isfinite(distance), dr.normalize(stage.geometry.point(hit).normal), 0)
+    hit, distance = first_hit(
+        device_scene, device_scene.cameras.camera_ray(centres.view, centres.corner)
+    )
+    normal = dr.select(
+        dr.isfinite(distance), dr.normalize(device_scene.geometry.point(hit).normal), 0
+    )
     image = np.array(normal).T.reshape(192, 192, 3) @ eye[:3, :3]
     return image, image.any(axis=2)
 

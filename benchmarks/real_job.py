@@ -13,14 +13,14 @@ from metering import metered
 from models import ball, material
 
 from dppt.dppt_addon.jobs.folder import job_folder, save_job
-from dppt.dppt_addon.model.analyzer import analyzed
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.scene import Array, Scene
 from dppt.dppt_addon.model.settings import Settings
 from dppt.dppt_addon.photos.files import interpolated, read_image, write_image
 from dppt.dppt_addon.photos.pictures import displayed
-from dppt.dppt_addon.tracing.images import Frame, Imager
-from dppt.dppt_addon.tracing.stage import Stage
+from dppt.dppt_addon.sensor.analyzer import analyzed
+from dppt.dppt_addon.tracing.device_scene import DeviceScene
+from dppt.dppt_addon.tracing.images import Frame, Renderer
 from dppt.dppt_addon.tracing.views import group
 
 SIZE, WIDTH, HEIGHT, PHOTOS = 4096, 6000, 4000, 100
@@ -42,10 +42,10 @@ def make(folder: Path) -> None:
         for index, one in enumerate(sets.bust(4, PHOTOS // 2)[1])
     ]
     views = group(shots, [(WIDTH, HEIGHT)] * PHOTOS)
-    imager = Imager(Stage.build(scene, views, 2), None, 0)
+    renderer = Renderer(DeviceScene.build(scene, views, 2), None, 0)
     for frame in (Frame(index, view, 2) for index, view in enumerate(views)):
         if not all(shots[index].photo.exists() for index in frame.view.shots):
-            stokes = imager.stokes(frame, 2)
+            stokes = renderer.stokes(frame, 2)
             for shot in (shots[index] for index in frame.view.shots):
                 photo = displayed(2 * analyzed(frame.analyzer(shot), stokes))
                 write_image(shot.photo, photo.repeat(2, axis=0).repeat(2, axis=1))

@@ -20,17 +20,17 @@ from models import (
     uniform,
 )
 
-from dppt.dppt_addon.fitting.deadline import Deadline
-from dppt.dppt_addon.fitting.journal import Journal
-from dppt.dppt_addon.jobs.recovery import recover
-from dppt.dppt_addon.model.analyzer import analyzed
+from dppt.dppt_addon.common.deadline import Deadline
+from dppt.dppt_addon.inverse.schedule import recover
+from dppt.dppt_addon.jobs.journal import Journal
 from dppt.dppt_addon.model.job import Job
-from dppt.dppt_addon.model.result import Audience, Result
+from dppt.dppt_addon.model.result import Listener, Result
 from dppt.dppt_addon.model.scene import Array, Lamp, Mesh, Scene
 from dppt.dppt_addon.model.shots import Shot
 from dppt.dppt_addon.photos.files import write_image
-from dppt.dppt_addon.tracing.images import Frame, Imager
-from dppt.dppt_addon.tracing.stage import Stage
+from dppt.dppt_addon.sensor.analyzer import analyzed
+from dppt.dppt_addon.tracing.device_scene import DeviceScene
+from dppt.dppt_addon.tracing.images import Frame, Renderer
 from dppt.dppt_addon.tracing.views import group
 
 UP = (0, 0, 1)
@@ -206,7 +206,7 @@ def bust(size: int, views: int = 12) -> Set:
 
 def recovered(job: Job, deadline: float = math.inf) -> Result:
     with tempfile.TemporaryDirectory() as folder:
-        return recover(job, Deadline(deadline), Journal(Path(folder)), Audience())
+        return recover(job, Deadline(deadline), Journal(Path(folder)), Listener())
 
 
 def photographed(
@@ -215,9 +215,9 @@ def photographed(
     """With a sensor's noise, and exposed so that the mean is the same with and without filters."""
     views = group(shots, [(side, side)] * len(shots))
     photos: dict[int, Array] = {}
-    imager = Imager(Stage.build(scene, views, 16), None, 99)
+    renderer = Renderer(DeviceScene.build(scene, views, 16), None, 99)
     for frame in map(Frame, range(len(views)), views):
-        stokes = imager.stokes(frame, paths)
+        stokes = renderer.stokes(frame, paths)
         photos |= {k: analyzed(frame.analyzer(shots[k]), stokes).clip(0) for k in frame.view.shots}
     mean, random = np.mean([p[p > 0].mean() for p in photos.values()]), np.random.default_rng(1)
     for index, photo in photos.items():

@@ -19,22 +19,25 @@ import stock
 from metering import Metered, metered
 from models import ball, material, point_lamp, pose
 
-from dppt.dppt_addon.fitting.prior import Prior
-from dppt.dppt_addon.fitting.problem import Problem
-from dppt.dppt_addon.fitting.refinement import State, refine
+from dppt.dppt_addon.inverse.measurements import Measurements
+from dppt.dppt_addon.inverse.observations import gather
+from dppt.dppt_addon.inverse.problem import Problem
+from dppt.dppt_addon.inverse.smoothness import MapPrior
+from dppt.dppt_addon.inverse.solvers.gauss_newton import State, refine
+from dppt.dppt_addon.inverse.tracer import Tracer
 from dppt.dppt_addon.jobs.folder import job_folder, load_job, save_job
-from dppt.dppt_addon.model.analyzer import analyzed
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.settings import MAPS, Settings
 from dppt.dppt_addon.photos.measurements import read_photo
+from dppt.dppt_addon.sensor.analyzer import analyzed
 from dppt.dppt_addon.tracing.derivatives import Gradients
+from dppt.dppt_addon.tracing.device_scene import DeviceScene
 from dppt.dppt_addon.tracing.freezer import Freezer
-from dppt.dppt_addon.tracing.images import Frame, Imager
+from dppt.dppt_addon.tracing.images import Frame, Renderer
+from dppt.dppt_addon.tracing.integrator import Samples
 from dppt.dppt_addon.tracing.maps import blank
 from dppt.dppt_addon.tracing.paths import begin, extend, first_hit
-from dppt.dppt_addon.tracing.pixels import Samples
 from dppt.dppt_addon.tracing.sampling import Sampling
-from dppt.dppt_addon.tracing.stage import Stage
 from dppt.dppt_addon.tracing.views import Pixels
 
 Row = dict[str, Any]
@@ -90,15 +93,18 @@ def steps(full: bool, out: Path) -> Iterator[Row]:
 
 
 def _step(problem: Problem, frame: Frame) -> Callable[[], object]:
-    imager, photo = Imager(problem.stage, problem.own_maps, 0), read_photo(problem.job.shots[0])
-    rows = frame.analyzer(problem.job.shots[0])[: problem.stage.components]
+    renderer, photo = (
+        Renderer(problem.device_scene, problem.own_maps, 0),
+        read_photo(problem.job.shots[0]),
+    )
+    rows = frame.analyzer(problem.job.shots[0])[: problem.device_scene.components]
 
     def run() -> object:
         gradient, residual = (
             blank(problem.atlas.count),
-            analyzed(rows, imager.stokes(frame, PATHS)) - photo.values,
+            analyzed(rows, renderer.stokes(frame, PATHS)) - photo.values,
         )
-        imager.backpropagate(frame, rows[..., None] * residual, PATHS, Gradients(gradient))
+        renderer.backpropagate(frame, rows[..., None] * residual, PATHS, Gradients(gradient))
         return np.array(gradient)
 
     return run
@@ -106,37 +112,45 @@ def _step(problem: Problem, frame: Frame) -> Callable[[], object]:
 
 def _bare_rays(problem: Problem, frame: Frame) -> Callable[[], object]:
     """The rays of one render, recorded and traced again with no shading. Blocked ones are lost."""
-    stage, sampling, rays = problem.stage, Sampling.of(PATHS, 0), []
-    samples = Samples.of(stage, frame.pixels(), sampling)
-    _, head = begin(stage, samples.sight, samples.random)
-    while dr.any(alive := head.alive):
-        point = stage.geometry.point(head.hit)
-        vertex, head = extend(stage, problem.own_maps, head)
-        shadows = [mi.Ray3f(point.ray(beam.direction), beam.distance) for beam in vertex.beams]
+    device_scene, sampling, rays = problem.device_scene, Sampling.of(PATHS, 0), []
+    samples = Samples.of(device_scene, frame.pixels(), sampling)
+    _, state = begin(device_scene, samples.camera_ray, samples.random)
+    while dr.any(alive := state.alive):
+        point = device_scene.geometry.point(state.hit)
+        vertex, state = extend(device_scene, problem.own_maps, state)
+        shadows = [
+            mi.Ray3f(point.ray(light_sample.direction), light_sample.distance)
+            for light_sample in vertex.light_samples
+        ]
         rays.append((False, point.ray(vertex.incoming), alive & (vertex.weight > 0)))
         rays += [
             (True, ray, alive & (dr.sum(b.light[0]) != 0))
-            for ray, b in zip(shadows, vertex.beams, strict=True)
+            for ray, b in zip(shadows, vertex.light_samples, strict=True)
         ]
-        head.alive &= alive
-        dr.eval(rays, head)
+        state.alive &= alive
+        dr.eval(rays, state)
     chosen: list[Any] = [(kind, ray, dr.compress(on)) for kind, ray, on in rays if dr.any(on)]
     kept = [(is_shadow, dr.gather(mi.Ray3f, ray, index)) for is_shadow, ray, index in chosen]
     dr.make_opaque([ray for _, ray in kept])
 
-    def traced(stage: Stage, pixels: Pixels, sampling: Sampling, rays: list[Any]) -> list[mi.Float]:
-        found, view = [first_hit(stage, Samples.of(stage, pixels, sampling).sight)[1]], mi.UInt32(0)
+    def traced(
+        device_scene: DeviceScene, pixels: Pixels, sampling: Sampling, rays: list[Any]
+    ) -> list[mi.Float]:
+        found, view = (
+            [first_hit(device_scene, Samples.of(device_scene, pixels, sampling).camera_ray)[1]],
+            mi.UInt32(0),
+        )
         for number, (is_shadow, ray) in enumerate(rays):
             if is_shadow:
                 found.append(
-                    stage.geometry.for_shadows.block(view, ray, mi.Bool(True), number == 1)
+                    device_scene.geometry.for_shadows.block(view, ray, mi.Bool(True), number == 1)
                 )
             else:
-                found.append(stage.geometry.for_bounces.nearest(view, ray, mi.Bool(True))[1])
+                found.append(device_scene.geometry.for_bounces.nearest(view, ray, mi.Bool(True))[1])
         return found
 
     frozen, pixels = Freezer(), frame.pixels()
-    return lambda: frozen(traced, stage, pixels, sampling, kept)
+    return lambda: frozen(traced, device_scene, pixels, sampling, kept)
 
 
 def solve(job: Job, folder: Path, **environment: str) -> Metered:
@@ -202,12 +216,12 @@ def leaks(full: bool, out: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         job = scripted(*sets.bust(32, 4), Path(folder), 48, 32)
         problem = Problem.of(job, job.settings.effort)
-        (observations,), *_ = problem.observe(lambda progress: None)
-    objective, row = problem.objective(observations), {}
-    objective.restart(problem.own_maps)
-    prior = Prior.build(problem.atlas).anchored(objective.unknowns, problem.own_maps)
+        tracer = Tracer(0)
+        observations = gather(problem, Measurements(problem.job.shots), tracer.frozen)
+    objective, row = problem.objective(observations, tracer), {}
+    prior = MapPrior.build(problem.atlas).anchored(objective.parameters, problem.own_maps)
     for number, _step_taken in enumerate(
-        islice(refine(objective, prior, State.at(objective.unknowns.start())), 2000), 1
+        islice(refine(objective, prior, State.at(objective.parameters.start())), 2000), 1
     ):
         if number in (100, 1000, 2000):
             pages = int(Path("/proc/self/statm").read_text().split()[1])

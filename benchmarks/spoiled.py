@@ -17,11 +17,9 @@ from pathlib import Path
 import numpy as np
 import OpenImageIO as oiio
 
+from dppt.dppt_addon.common.color import to_srgb
 from dppt.dppt_addon.jobs import devices
 from dppt.dppt_addon.jobs.folder import job_folder, load_job, save_job
-from dppt.dppt_addon.model.analyzer import analyzed
-from dppt.dppt_addon.model.calibration import Calibration, Key
-from dppt.dppt_addon.model.color import to_srgb
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.scene import Array
 from dppt.dppt_addon.model.settings import MAPS
@@ -29,6 +27,7 @@ from dppt.dppt_addon.model.shots import Shot
 from dppt.dppt_addon.photos.files import read_image, write_image
 from dppt.dppt_addon.photos.metadata import shot_size
 from dppt.dppt_addon.photos.mosaics import pattern
+from dppt.dppt_addon.sensor.analyzer import analyzed
 
 POWER, DEGREES, LEAK, EXPOSURE, NOISE, CLIPPED, QUALITY = 3, 4, 0.01, 0.08, 0.01, 0.007, 92
 
@@ -44,14 +43,16 @@ def dppt(*arguments: object) -> None:
 
 def rephotographed(job: Job, changed: Job, truth: dict[str, Array]) -> list[Array]:
     """The capture's own photos, plus what other analyzers change in a render of the true maps."""
-    from dppt.dppt_addon.tracing.images import Frame, Imager
-    from dppt.dppt_addon.tracing.stage import Stage
+    from dppt.dppt_addon.tracing.device_scene import DeviceScene
+    from dppt.dppt_addon.tracing.images import Frame, Renderer
     from dppt.dppt_addon.tracing.views import group
 
     views, found = group(job.shots, [shot_size(shot) for shot in job.shots]), {}
-    imager = Imager(Stage.build(job.with_maps({"Target": truth}).scene, views, 16), None, 0)
+    renderer = Renderer(
+        DeviceScene.build(job.with_maps({"Target": truth}).scene, views, 16), None, 0
+    )
     for frame in map(Frame, range(len(views)), views):
-        stokes = imager.stokes(frame, 128)
+        stokes = renderer.stokes(frame, 128)
         for index in frame.view.shots:
             old, new = job.shots[index], changed.shots[index]
             turn = pattern(new, frame.shape)[0] if new.sensor else 0
@@ -61,8 +62,12 @@ def rephotographed(job: Job, changed: Job, truth: dict[str, Array]) -> list[Arra
 
 
 def spoiled(job: Job, truth: dict[str, Array], folder: Path, suffix: str) -> Job:
-    turns = {Key("analyzer", index): np.radians(DEGREES) for index in range(len(job.shots))}
-    photos = rephotographed(job, Calibration({**turns, Key("leak"): LEAK}).applied(job), truth)
+    def actual(shot: Shot) -> Shot:
+        optic = shot.camera.filter
+        optic = replace(optic, angle=optic.angle + np.radians(DEGREES), leak=LEAK)
+        return replace(shot, camera=replace(shot.camera, filter=optic))
+
+    photos = rephotographed(job, replace(job, shots=tuple(map(actual, job.shots))), truth)
     random = np.random.default_rng(0)
     shots: list[Shot] = []
     white = np.quantile(np.concatenate([p[p > 0.01 * p.max()] for p in photos]), 1 - CLIPPED)
@@ -73,10 +78,12 @@ def spoiled(job: Job, truth: dict[str, Array], folder: Path, suffix: str) -> Job
         image, path = oiio.ImageBuf(np.uint8(to_srgb(light) * 255 + 0.5)), f"{len(shots)}{suffix}"
         image.specmod().attribute("compression", f"jpeg:{QUALITY}")
         image.write(str(folder / path))
-        shots.append(replace(shot, photo=folder / path, exposure=-float(np.log2(white))))
-    names = {lamp.name for shot in shots for lamp in shot.lamps}
-    weak = {Key("gain", name, channel): -np.log(POWER) for name in names for channel in range(3)}
-    return Calibration(weak).applied(replace(job, shots=tuple(shots)))
+        lamps = tuple(
+            replace(a, power=tuple(np.divide(a.power, POWER).tolist())) for a in shot.lamps
+        )
+        exposure = -float(np.log2(white))
+        shots.append(replace(shot, photo=folder / path, exposure=exposure, lamps=lamps))
+    return replace(job, shots=tuple(shots))
 
 
 def mosaic(job: Job, truth: dict[str, Array], folder: Path) -> Job:

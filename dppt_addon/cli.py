@@ -11,8 +11,8 @@ from importlib import import_module
 from pathlib import Path
 from types import FrameType
 
+from .common.errors import FAILURES, InputError, explained
 from .jobs.run import cancel_all
-from .model.errors import FAILURES, InputError, explained
 from .model.settings import OPTIONS, PARAMETERS, Settings
 
 _RUN = ("device", "seed", "depth", "replay", "interval", "gamma", "epsilon")

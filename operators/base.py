@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..dppt_addon.model.errors import FAILURES, InputError, explained
+from ..dppt_addon.common.errors import FAILURES, InputError, explained
 
 
 class Action:

@@ -10,8 +10,8 @@ from mathutils import Vector
 from ..dppt_addon.blender import rig
 from ..dppt_addon.blender.poses import without_scale
 from ..dppt_addon.blender.properties import filter_of
-from ..dppt_addon.model.errors import InputError
-from ..dppt_addon.model.rig import aligned
+from ..dppt_addon.capture.rig import aligned
+from ..dppt_addon.common.errors import InputError
 from ..dppt_addon.model.scene import Array, Filter
 from .base import Action, named_object
 

@@ -4,7 +4,7 @@ import bpy
 
 from ..dppt_addon.blender.meshes import smart_unwrap
 from ..dppt_addon.blender.scratch import scratch
-from ..dppt_addon.model.errors import InputError
+from ..dppt_addon.common.errors import InputError
 from .base import Action, named_object
 
 

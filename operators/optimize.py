@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from ..dppt_addon.blender.paths import absolute
 from ..dppt_addon.blender.pipeline import check_output, make_job, take_result, taking_result
 from ..dppt_addon.blender.properties import settings_of
 from ..dppt_addon.blender.shots import rows_of
-from ..dppt_addon.jobs.attempts import has_progress
+from ..dppt_addon.common.errors import InputError
+from ..dppt_addon.jobs.attempts import Attempt, has_progress
 from ..dppt_addon.jobs.claim import claimed
 from ..dppt_addon.jobs.console import follow
 from ..dppt_addon.jobs.folder import job_folder
@@ -32,7 +33,11 @@ def output_folder(scene: bpy.types.Scene) -> Path:
 
 
 def can_resume(scene: bpy.types.Scene) -> bool:
-    return has_progress(job_folder(output_folder(scene)))
+    """Not once there is a result: that is in the scene, which is then no longer the job's."""
+    folder = job_folder(output_folder(scene))
+    with suppress(InputError):  # Resuming will say what is damaged.
+        return has_progress(folder) and not Attempt.read(folder).solved
+    return True
 
 
 class Idle:

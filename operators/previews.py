@@ -9,8 +9,8 @@ from ..dppt_addon.blender.pipeline import make_job, view_job
 from ..dppt_addon.blender.properties import settings_of
 from ..dppt_addon.blender.shots import rows_of
 from ..dppt_addon.blender.viewport import read_pieces
+from ..dppt_addon.common.errors import FAILURES, InputError
 from ..dppt_addon.jobs.run import Order, Run
-from ..dppt_addon.model.errors import FAILURES, InputError
 from ..dppt_addon.model.job import Job
 from ..dppt_addon.model.result import GRADIENT_CHANNELS
 from ..dppt_addon.model.scene import Layers

@@ -5,7 +5,7 @@ import bpy
 from ..dppt_addon.blender import corrections, shapes, write_back
 from ..dppt_addon.blender.paths import absolute
 from ..dppt_addon.blender.properties import materials_in
-from ..dppt_addon.model.errors import InputError
+from ..dppt_addon.common.errors import InputError
 from .base import Action
 from .session import current
 

@@ -11,9 +11,9 @@ from uuid import uuid4
 import bpy
 
 from ..dppt_addon.blender.viewport import Piece
+from ..dppt_addon.common.errors import FAILURES, explained
 from ..dppt_addon.jobs.run import Run
 from ..dppt_addon.jobs.summary import Summary
-from ..dppt_addon.model.errors import FAILURES, explained
 from ..dppt_addon.model.scene import Layers
 
 Slot = Literal["main", "surface", "view", "photos", "glare", "doctor"]

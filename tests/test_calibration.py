@@ -6,13 +6,11 @@ import numpy as np
 import pytest
 import sets
 from captures import TILE, TRUTH, assert_recovered, capture, from_grey, solved, under_lamps
-from models import ball, camera, linear, material, point_lamp, pose, sheet, shot, square
+from models import ball, camera, linear, material, point_lamp, pose, sheet, shot, square, uniform
 
-from dppt.dppt_addon.jobs.findings import findings
-from dppt.dppt_addon.model.calibration import Calibration, Key
-from dppt.dppt_addon.model.job import Job
+from dppt.dppt_addon.inverse.corrections import findings
 from dppt.dppt_addon.model.scene import Patch
-from dppt.dppt_addon.model.settings import MAPS, Settings
+from dppt.dppt_addon.model.settings import MAPS
 
 BALL, AUTO = replace(TILE, meshes=(ball(),)), (*MAPS, "auto")
 
@@ -32,20 +30,20 @@ def around(analyzers=(0, 90)):
     return shots
 
 
-def miscaptured(folder, scene, shots, changes, noise=0.0):
-    """Photos of the changed scene, with shots that know nothing of the changes."""
-    actual = Calibration(changes).applied(Job(scene, tuple(shots), Settings()))
+def miscaptured(folder, scene, shots, actual=lambda one: one, noise=0.0, exposures=None):
+    """Photos of the `actual` shots, for shots that know nothing of the difference."""
 
     def spoil(pixels, index):
         grain = np.random.default_rng(index).normal(1, noise, pixels.shape)
-        return np.float32(pixels * grain * actual.shots[index].gain)
+        return np.float32(pixels * grain * (1 if exposures is None else np.exp(exposures[index])))
 
-    taken = capture(folder, actual.scene, actual.shots, spoil)
+    taken = capture(folder, scene, [actual(one) for one in shots], spoil)
     return tuple(replace(one, photo=other.photo) for one, other in zip(shots, taken, strict=True))
 
 
-def gains(*color, name="Lamp"):
-    return {Key("gain", name, c): np.log(x) for c, x in enumerate(np.broadcast_to(color, 3))}
+def relit(one, gain):
+    lamps = (replace(a, power=tuple(np.multiply(a.power, gain).tolist())) for a in one.lamps)
+    return replace(one, lamps=tuple(lamps))
 
 
 def albedo_error(result):
@@ -57,12 +55,14 @@ def test_a_capture_that_is_wrong_in_every_way(tmp_path, power):
     shots, color = around(), power * np.array([1.1, 1, 0.8])
     exposures = 0.08 * np.sin(2.0 * np.arange(len(shots)))
     exposures -= exposures.mean()
-    changes = (
-        gains(*color) | {Key("leak"): 0.01} | {Key("stray", "", c): 0.03 * power for c in range(3)}
-    )
-    for index, exposure in enumerate(exposures):
-        changes |= {Key("exposure", index): exposure, Key("analyzer", index): np.radians(4)}
-    result = solved(from_grey(BALL), miscaptured(tmp_path, BALL, shots, changes, 0.01), solve=AUTO)
+
+    def actual(one):
+        analyzer = linear(np.degrees(one.camera.filter.angle) + 4, leak=0.01)
+        return relit(replace(one, camera=replace(one.camera, filter=analyzer)), color)
+
+    dim_room = replace(BALL, world=uniform(0.03 * power))
+    shots = miscaptured(tmp_path, dim_room, shots, actual, 0.01, exposures)
+    result = solved(from_grey(BALL), shots, solve=AUTO)
     found = findings(result)
     assert found["lights"]["Lamp"]["gain"] == pytest.approx(color, rel=0.05)
     assert found["filters"] == pytest.approx({"Camera": 4, "Lamp": 0}, abs=1)
@@ -81,10 +81,8 @@ def test_each_lamp_of_a_flat_sample_has_its_own_power(tmp_path):
         for k, s in enumerate(under_lamps())
     ]
     powers = {f"L{k}": power for k, power in enumerate((2, 2.4, 1.7, 2, 2.2, 1.5))}
-    changes = {
-        key: x for name, power in powers.items() for key, x in gains(power, name=name).items()
-    }
-    result = solved(from_grey(TILE), miscaptured(tmp_path, TILE, shots, changes), solve=AUTO)
+    shots = miscaptured(tmp_path, TILE, shots, lambda one: relit(one, powers[one.lamps[0].name]))
+    result = solved(from_grey(TILE), shots, solve=AUTO)
     found = {name: light["gain"][1] for name, light in findings(result)["lights"].items()}
     assert found == pytest.approx(powers, rel=0.02)
     assert_recovered(result.maps["Target"], 2)
@@ -92,7 +90,7 @@ def test_each_lamp_of_a_flat_sample_has_its_own_power(tmp_path):
 
 @pytest.mark.parametrize(("power", "basis"), [(1.2, "rests on the lights"), (20, "may be off")])
 def test_crossed_photos_alone_say_that_they_cannot_fix_the_scale(tmp_path, power, basis):
-    shots = miscaptured(tmp_path, BALL, around([90]), gains(power), 0.01)
+    shots = miscaptured(tmp_path, BALL, around([90]), lambda one: relit(one, power), 0.01)
     result = solved(from_grey(BALL), shots, solve=AUTO, quality="draft")
     assert any(basis in warning for warning in result.warnings), result.warnings
     assert any("little about the roughness" in warning for warning in result.warnings)
@@ -113,7 +111,7 @@ def test_a_grey_card_fixes_the_scale_and_the_colour_instead(tmp_path):
     scene = replace(
         TILE, meshes=(square(), card), materials=(*TILE.materials, material("Card", albedo=0.18))
     )
-    shots = miscaptured(tmp_path, scene, under_lamps([90]), gains(0.7, 0.6, 0.4))
+    shots = miscaptured(tmp_path, scene, under_lamps([90]), lambda one: relit(one, (0.7, 0.6, 0.4)))
     patch = Patch("Card", np.array([0.5, 0.5, 0]), 0.2, (0.18,) * 3)
     start = replace(from_grey(scene, ("Target", "Card")), patches=(patch,))
     result = solved(start, shots, solve=AUTO, materials=("Target",), quality="draft")
@@ -126,7 +124,7 @@ def test_a_photo_that_disagrees_with_the_mesh_is_named_and_weighed_down(tmp_path
     shots[3] = replace(
         shots[3], camera=replace(shots[3].camera, pose=pose((0.15, 0.1, 5), (0.15, 0.1, 0)))
     )
-    result = solved(from_grey(TILE), tuple(shots), solve=AUTO)
+    result = solved(from_grey(TILE), tuple(shots), solve=(*MAPS, "exposure"))
     (warning,) = result.warnings
     assert warning.startswith('"3.exr" and the scene disagree')
     assert_recovered(result.maps["Target"], 1.5)
@@ -142,17 +140,20 @@ def test_a_specular_map_is_recovered_and_the_lights_are_left_alone(tmp_path):
 
 
 def test_a_flashs_offset_is_found_on_request(tmp_path):
-    shift = {Key("offset", "Lamp", axis): x for axis, x in enumerate((0.3, -0.1, 0))}
-    shots = miscaptured(tmp_path, BALL, around(), shift)
+    def actual(one):
+        (flash,) = one.lamps
+        at = flash.pose @ pose((0.3, -0.1, 0), (0.3, -0.1, -1))
+        return replace(one, lamps=(replace(flash, pose=at),))
+
+    shots = miscaptured(tmp_path, BALL, around(), actual)
     result = solved(BALL, shots, solve=("light",))
     assert findings(result)["lights"]["Lamp"]["offset"] == pytest.approx((0.3, -0.1, 0), abs=0.02)
 
 
 def test_a_sheet_that_is_far_off_is_found_with_the_maps(tmp_path):
     scene = replace(TILE, sheets=(sheet(linear(10), pose((0, 0, 4.8)), 0.1),))
-    shots = miscaptured(
-        tmp_path, scene, under_lamps((0, 60, 120)), {Key("sheet", "Sheet"): np.radians(25)}
-    )
+    turned = replace(scene, sheets=(replace(*scene.sheets, filter=linear(35)),))
+    shots = miscaptured(tmp_path, turned, under_lamps((0, 60, 120)))
     result = solved(from_grey(scene), shots, solve=(*MAPS, "polarizer"), quality="draft")
     assert findings(result)["filters"] == pytest.approx(
         {"Sheet": 35, "Lamp": 0, "Camera": 0}, abs=1

@@ -22,7 +22,7 @@ from models import (
 
 from dppt.dppt_addon.model.scene import Filter, Lamp, Scene
 from dppt.dppt_addon.optics import fresnel
-from dppt.dppt_addon.optics.material import Surface
+from dppt.dppt_addon.optics.bsdf import BSDF
 
 ABOVE = camera(pose((0, 0, 10)), span=0.1, orthographic=True)
 MATTE = material(albedo=0.5, specular=0)
@@ -155,7 +155,7 @@ def directions(count, seed):
 def surface(**lobes):
     up = mi.Vector3f(0, 0, 1)
     lobes = {name: mi.Float(value) for name, value in lobes.items()}
-    return Surface(up, up, mi.Color3f(0.2, 0.5, 0.9), mi.Float(0.5), mi.Float(1.5), **lobes)
+    return BSDF(up, up, mi.Color3f(0.2, 0.5, 0.9), mi.Float(0.5), mi.Float(1.5), **lobes)
 
 
 def matrix(scattering):

@@ -11,8 +11,8 @@ from mathutils import Euler, Quaternion
 from studio import add_mesh
 
 from dppt.dppt_addon.blender.rig import read_rig
-from dppt.dppt_addon.model.colmap import read_colmap
-from dppt.dppt_addon.model.errors import InputError
+from dppt.dppt_addon.capture.colmap import read_colmap
+from dppt.dppt_addon.common.errors import InputError
 from dppt.dppt_addon.tracing.views import Cameras, View
 
 TURN, SHIFT = Euler((0.3, -0.2, 0.5)).to_quaternion(), np.array([0.2, -0.1, 3])
@@ -79,7 +79,7 @@ def write_model(folder, model, points, binary):
 def rays(camera, pixels):
     """Through the product's own tracer."""
     cameras = Cameras.build([View(camera, (), camera.image_size, ())])
-    ray = cameras.sight(
+    ray = cameras.camera_ray(
         dr.zeros(mi.UInt32, len(pixels)), mi.Point2f(*np.float32(pixels.T).copy())
     ).ray
     return np.array(ray.o).T, np.array(ray.d).T

@@ -32,12 +32,12 @@ from studio import (
 from dppt.dppt_addon.blender.pipeline import make_job
 from dppt.dppt_addon.blender.properties import settings_of
 from dppt.dppt_addon.blender.shots import rows_of
-from dppt.dppt_addon.fitting import objective
+from dppt.dppt_addon.common.errors import InputError, explained
+from dppt.dppt_addon.inverse import objective
 from dppt.dppt_addon.jobs import devices
 from dppt.dppt_addon.jobs.claim import claimed
 from dppt.dppt_addon.jobs.run import Cancelled, Order
 from dppt.dppt_addon.jobs.solving import Solve
-from dppt.dppt_addon.model.errors import InputError, explained
 from dppt.dppt_addon.photos.files import read_image, write_image
 
 LONG = ("--size", "256", "--quality", "final", "--solve", "albedo,roughness,normal")
@@ -203,12 +203,12 @@ def test_memory_that_runs_out_is_named(folder, out):
 
 
 def test_a_nan_in_a_gradient_reaches_no_map(tmp_path, monkeypatch):
-    def spoiled(self, blank=objective.Unknowns.blank):
+    def spoiled(self, blank=objective.MapParameters.blank):
         gradient = blank(self)
         dr.scatter(gradient, dr.nan, mi.UInt32(803, 1000))
         return gradient
 
-    monkeypatch.setattr(objective.Unknowns, "blank", spoiled)
+    monkeypatch.setattr(objective.MapParameters, "blank", spoiled)
     maps = solved(from_grey(TILE), capture(tmp_path, TILE, under_lamps())).maps["Target"]
     assert all(np.isfinite(pixels).all() for pixels in maps.values())
     assert_recovered(maps, 1.5)

@@ -19,10 +19,10 @@ from captures import (
 )
 from models import camera, linear, material, point_lamp, pose, shot, square, traced, uniform
 
-from dppt.dppt_addon.fitting.filling import fill
-from dppt.dppt_addon.fitting.gradient import map_gradients
-from dppt.dppt_addon.fitting.problem import Problem
-from dppt.dppt_addon.model.color import to_srgb
+from dppt.dppt_addon.common.color import to_srgb
+from dppt.dppt_addon.inverse.filling import fill
+from dppt.dppt_addon.inverse.gradient import map_gradients
+from dppt.dppt_addon.inverse.problem import Problem
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.scene import Scene
 from dppt.dppt_addon.model.settings import MAPS, Settings

@@ -9,6 +9,7 @@ import pytest
 from baselines import conventional, inverting_replay, radiative_backpropagation, unrolled
 from models import camera, linear, material, point_lamp, pose, sheet, shot, square, traced, uniform
 
+from dppt.dppt_addon.inverse.corrections import corrected
 from dppt.dppt_addon.model.calibration import Calibration, Key
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.scene import Filter, Lamp, Scene, World
@@ -16,13 +17,13 @@ from dppt.dppt_addon.model.settings import ALL_MAPS, MAPS, Replay, Settings
 from dppt.dppt_addon.optics.stokes import measure
 from dppt.dppt_addon.tracing import paths
 from dppt.dppt_addon.tracing.derivatives import Gradients
-from dppt.dppt_addon.tracing.emitters import Sky
-from dppt.dppt_addon.tracing.forward import render_rate
+from dppt.dppt_addon.tracing.device_scene import DeviceScene
+from dppt.dppt_addon.tracing.emitters import Environment
+from dppt.dppt_addon.tracing.forward import render_derivative
+from dppt.dppt_addon.tracing.integrator import backpropagate, render
 from dppt.dppt_addon.tracing.maps import CHANNELS, Atlas, blank
 from dppt.dppt_addon.tracing.materials import as_maps
-from dppt.dppt_addon.tracing.pixels import backpropagate, render
 from dppt.dppt_addon.tracing.sampling import Sampling
-from dppt.dppt_addon.tracing.stage import Stage
 from dppt.dppt_addon.tracing.views import Pixels, group
 
 SIDE, DEPTH, ATLAS = 16, 4, Atlas({"Target": 4})
@@ -89,24 +90,28 @@ class Case:
     def __init__(self, build, depth=DEPTH, solved=MAPS, turning=None):
         self.scene, one = build()
         views = group([one], [(SIDE, SIDE)])
-        self.stage = Stage.build(self.scene, views, depth).recovering(self.scene, ATLAS, solved)
-        self.stage = self.stage.turning(turning, self.scene, views)
-        self.maps = as_maps(self.scene.materials, ATLAS, self.stage.materials.width)
+        self.device_scene = DeviceScene.build(self.scene, views, depth).recovering(
+            self.scene, ATLAS, solved
+        )
+        self.device_scene = self.device_scene.turning({turning}, self.scene, views)
+        self.maps = as_maps(self.scene.materials, ATLAS, self.device_scene.materials.width)
         self.pixels = Pixels.grid(0, SIDE, range(SIDE))
         ramp = dr.linspace(mi.Float, 0.5, 1.5, SIDE**2)
-        weights = (1, 0.8, -0.5, 0.3)[: self.stage.components]
+        weights = (1, 0.8, -0.5, 0.3)[: self.device_scene.components]
         self.adjoint = [mi.Color3f(1, 0.7, 1.2) * ramp * weight for weight in weights]
 
     def replayed(self, sampling, method=backpropagate, replay=None):
         """By the filter's angle if one is turning, else by the maps."""
-        stage = replace(self.stage, replay=replay or self.stage.replay)
-        gradient = blank(1, 1) if stage.turns else dr.zeros(mi.Float, len(self.maps))
-        gradients = Gradients(angle=gradient) if stage.turns else Gradients(gradient)
-        method(stage, self.maps, self.pixels, sampling, self.adjoint, gradients)
-        return np.array(gradient).reshape(1 if stage.turns else ATLAS.count, -1)
+        device_scene = replace(self.device_scene, replay=replay or self.device_scene.replay)
+        gradient = blank(1, 1) if device_scene.turns else dr.zeros(mi.Float, len(self.maps))
+        gradients = Gradients(angle=gradient) if device_scene.turns else Gradients(gradient)
+        method(device_scene, self.maps, self.pixels, sampling, self.adjoint, gradients)
+        return np.array(gradient).reshape(1 if device_scene.turns else ATLAS.count, -1)
 
     def loss(self, offset, sampling):
-        light = render(self.stage, self.maps + mi.Float(offset.ravel()), self.pixels, sampling)
+        light = render(
+            self.device_scene, self.maps + mi.Float(offset.ravel()), self.pixels, sampling
+        )
         return np.array(measure(self.adjoint, light), float).sum()
 
 
@@ -176,7 +181,7 @@ def test_the_gradient_by_an_angle_agrees_with_finite_differences(name):
     def loss(angle):
         scene, one = between_filters()
         changes = Calibration({Key("sheet", name): angle, Key("polarizer", name): angle})
-        job = changes.applied(Job(scene, (one,), Settings()))
+        job = corrected(Job(scene, (one,), Settings()), changes)
         return Case(lambda: (job.scene, *job.shots)).loss(np.zeros(ATLAS.count * 8), sampling)
 
     sampling = Sampling.of(16, 5)
@@ -189,12 +194,14 @@ def test_both_modes_equal_conventional_differentiation(turning):
     case, sampling = Case(between_filters, turning=turning), Sampling.of(16, 5)
     assert distance(case.replayed(sampling), case.replayed(sampling, conventional)) < 1e-3
     change = None if turning else mi.Float(np.random.default_rng(0).random(len(case.maps)))
-    ours = render_rate(case.stage, case.maps, case.pixels, sampling, change)
+    ours = render_derivative(case.device_scene, case.maps, case.pixels, sampling, change)
     maps, turn = mi.Float(case.maps), dr.opaque(mi.Float, 0)
     dr.enable_grad(turn if turning else maps)
     dr.set_grad(turn if turning else maps, 1 if turning else change)
     assert (
-        distance(ours, dr.forward_to(unrolled(case.stage, maps, turn, case.pixels, sampling)))
+        distance(
+            ours, dr.forward_to(unrolled(case.device_scene, maps, turn, case.pixels, sampling))
+        )
         < 1e-3
     )
 
@@ -204,7 +211,7 @@ def test_the_derivative_by_an_angle_follows_malus():
     turned = replace(sheet(linear(30), pose((0, 0, 2))), name="Turned")
     glow = (material(emission=2, albedo=0, specular=0),)
     case = Case(lambda: (Scene((square(),), glow, (first, turned)), shot(eye)), turning="Turned")
-    rate = render_rate(case.stage, case.maps, case.pixels, Sampling.of(1, 0), None)
+    rate = render_derivative(case.device_scene, case.maps, case.pixels, Sampling.of(1, 0), None)
     assert np.array(rate[0]) == pytest.approx(-np.sin(np.radians(60)), rel=1e-3)
 
 
@@ -236,15 +243,20 @@ def test_checkpoints_give_the_gradient_of_the_full_cache(replay, tolerance, monk
     """Without roulette, every path has 127 vertices."""
     monkeypatch.setattr(paths, "LEAST_SURVIVAL", 1)
     case, sampling = Case(closed_box, depth=128), Sampling.of(4, 1)
-    assert case.stage.replay.mode == "exact"
+    assert case.device_scene.replay.mode == "exact"
     full = case.replayed(sampling, replay=Replay("full", 1, 0, 0))
     assert distance(case.replayed(sampling, replay=replay), full) < tolerance
 
 
 def test_a_deep_path_renders_the_same_without_a_cache():
     case, sampling = Case(closed_box, depth=40), Sampling.of(16, 1)
-    stages = (case.stage, replace(case.stage, replay=Replay("full", 1, 0, 0)))
-    assert distance(*(render(stage, case.maps, case.pixels, sampling) for stage in stages)) < 1e-5
+    stages = (case.device_scene, replace(case.device_scene, replay=Replay("full", 1, 0, 0)))
+    assert (
+        distance(
+            *(render(device_scene, case.maps, case.pixels, sampling) for device_scene in stages)
+        )
+        < 1e-5
+    )
 
 
 def test_light_turns_through_85_polarizers():
@@ -275,9 +287,9 @@ def test_the_gradient_by_the_worlds_image_agrees_with_finite_differences():
         return replace(scene, world=World(image, rotation)), one
 
     case, gradient = Case(build), dr.zeros(mi.Float, 6 * 12 * 4)
-    case.stage.lamps = None
+    case.device_scene.lamps = None
     backpropagate(
-        case.stage,
+        case.device_scene,
         case.maps,
         case.pixels,
         Sampling.of(1024, 1),
@@ -287,7 +299,9 @@ def test_the_gradient_by_the_worlds_image_agrees_with_finite_differences():
     offset, losses = np.zeros_like(image), []
     offset[1:4, 2:9:2, 1] = 0.4
     for sign in (1, -1):
-        case.stage.sky = Sky.build(Scene(world=World(image + sign * offset, rotation)))
+        case.device_scene.sky = Environment.build(
+            Scene(world=World(image + sign * offset, rotation))
+        )
         losses.append(case.loss(np.zeros(len(case.maps)), Sampling.of(2048, 2)))
     predicted = (np.reshape(gradient, (6, 12, 4))[..., :3] * offset).sum()
     assert predicted == pytest.approx((losses[0] - losses[1]) / 2, rel=0.03)

@@ -8,16 +8,16 @@ from captures import SIZE, TILE, assert_recovered, capture, from_grey, under_lam
 from models import camera, material, point_lamp, pose, shot, uniform
 from solids import icosphere, solid
 
-from dppt.dppt_addon.detail import windows
-from dppt.dppt_addon.fitting.deadline import Deadline
-from dppt.dppt_addon.fitting.journal import Journal
-from dppt.dppt_addon.jobs.recovery import recover
+from dppt.dppt_addon.common.deadline import Deadline
+from dppt.dppt_addon.common.throttle import Throttle
+from dppt.dppt_addon.inverse.detail import windows
+from dppt.dppt_addon.inverse.schedule import recover
+from dppt.dppt_addon.jobs.journal import Journal
 from dppt.dppt_addon.model import settings
 from dppt.dppt_addon.model.job import Job
-from dppt.dppt_addon.model.result import Audience
+from dppt.dppt_addon.model.result import Listener
 from dppt.dppt_addon.model.scene import Scene
 from dppt.dppt_addon.model.settings import MAPS, Effort, Settings
-from dppt.dppt_addon.model.throttle import Throttle
 
 
 class Killed(BaseException):
@@ -39,7 +39,7 @@ def with_kills(job, folder, **kills):
         runs.append([])
         try:
             journal = Journal(folder, throttle=Throttle(0, np.inf))
-            result = recover(job, Deadline(), journal, Audience(tell))
+            result = recover(job, Deadline(), journal, Listener(tell))
         except Killed:
             continue
         assert not kills
@@ -56,7 +56,7 @@ def test_calibration_and_refinement_go_on(tmp_path):
     result, runs = with_kills(job, tmp_path, Calibrating=3, Refining=9)
     assert np.exp(result.calibration.of("gain", "Lamp")) == pytest.approx(0.75, rel=0.01)
     assert_recovered(result.maps["Target"], 1.5)
-    assert count(runs[2], "Calibrating") == 1
+    assert not count(runs[2], "Calibrating")
     assert len(result.errors) == sum(one.error is not None for run in runs for one in run)
 
 

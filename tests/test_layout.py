@@ -13,13 +13,13 @@ def test_only_blenders_side_imports_bpy():
         "photos",
         "optics",
         "tracing",
-        "fitting",
-        "calibration",
-        "detail",
-        "shape",
+        "inverse",
+        "capture",
+        "common",
+        "sensor",
         "jobs",
     ):
-        for path in (ROOT / "dppt_addon" / part).glob("*.py"):
+        for path in (ROOT / "dppt_addon" / part).rglob("*.py"):
             for line in ast.walk(ast.parse(path.read_text())):
                 if isinstance(line, ast.Import | ast.ImportFrom):
                     names = [getattr(line, "module", None) or "", *(a.name for a in line.names)]

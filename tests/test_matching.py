@@ -8,7 +8,7 @@ import pytest
 from captures import TILE
 from models import ball, camera, linear, point_lamp, pose, shot, traced
 
-from dppt.dppt_addon.model.matching import Studio, alternated, completed, match, photos_in
+from dppt.dppt_addon.capture.matching import Studio, alternated, completed, match, photos_in
 from dppt.dppt_addon.photos.files import write_image
 from dppt.dppt_addon.photos.highlights import glare
 

@@ -56,5 +56,5 @@ def test_metal_is_told_from_plastic_even_if_that_is_black(tmp_path, albedo, roug
     right = ((maps["metallic"][..., 0] > 0.5) == is_metal)[seen].mean()
     print(f"{right:.1%} of the seen texels are on the right side")
     assert right >= 0.95
-    assert np.median(maps["albedo"][:, is_metal]) == pytest.approx(0.8, abs=0.08)
+    assert np.median(maps["albedo"][:, is_metal]) == pytest.approx(0.8, abs=0.05)
     assert np.median(maps["albedo"][:, ~is_metal]) == pytest.approx(albedo, abs=0.02)

@@ -9,7 +9,7 @@ import pytest
 from files import icc_profile, write_dng, write_png, write_tagged
 from models import camera
 
-from dppt.dppt_addon.model.errors import InputError
+from dppt.dppt_addon.common.errors import InputError
 from dppt.dppt_addon.model.shots import Shot
 from dppt.dppt_addon.photos.files import write_image
 from dppt.dppt_addon.photos.measurements import read_photo, reduced

@@ -15,12 +15,12 @@ from test_colmap import write_model
 
 from dppt.dppt_addon.blender.reconstruction import import_colmap
 from dppt.dppt_addon.blender.shots import rows_of, store_rows
-from dppt.dppt_addon.model.checks import missing_files
-from dppt.dppt_addon.model.errors import InputError
-from dppt.dppt_addon.model.rig import set_up
+from dppt.dppt_addon.capture.rig import set_up
+from dppt.dppt_addon.capture.shot_list import Row, read_shot_list, write_shot_list
+from dppt.dppt_addon.common.errors import InputError
+from dppt.dppt_addon.jobs.checks import missing_files
 from dppt.dppt_addon.model.scene import Scene
-from dppt.dppt_addon.model.shot_list import Row, read_shot_list, write_shot_list
-from dppt.dppt_addon.optics.material import Surface
+from dppt.dppt_addon.optics.bsdf import BSDF
 
 COUNT = 100_000
 PIECES = [*",;\t\"'=+-@ .°é漢<>&%0123456789", "''", "cmd|", "SUM(A1)", "photo", "\n", "\U0001f4f7"]
@@ -67,7 +67,7 @@ def test_any_material_gives_physical_light_and_finite_gradients(glass):
     dr.enable_grad(inputs)
     if glass:
         more = {"transmission": shares(generator), "glass_ior": 2 ** (2 * shares(generator) - 1)}
-    surface = Surface(dr.detach(normal), **inputs, **more if glass else {})
+    surface = BSDF(dr.detach(normal), **inputs, **more if glass else {})
     arriving = [mi.Color3f(1), *map(mi.Color3f, state * shares(generator))]
     light = surface.scatter(outgoing, incoming, mi.Float(1))(arriving)
     dr.backward(sum(map(dr.sum, light)))

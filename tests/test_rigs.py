@@ -26,9 +26,9 @@ from studio import (
 
 from dppt.dppt_addon.blender import rig
 from dppt.dppt_addon.blender.pipeline import make_job
-from dppt.dppt_addon.model.errors import InputError
+from dppt.dppt_addon.capture.shot_list import Row
+from dppt.dppt_addon.common.errors import InputError
 from dppt.dppt_addon.model.settings import Settings
-from dppt.dppt_addon.model.shot_list import Row
 from dppt.dppt_addon.photos.files import write_image
 
 

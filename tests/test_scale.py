@@ -5,8 +5,9 @@ import pytest
 import sets
 from captures import TILE, assert_recovered, capture, from_grey, solved, under_lamps
 
-from dppt.dppt_addon.detail import windows
-from dppt.dppt_addon.fitting import objective, survey
+from dppt.dppt_addon.inverse import objective
+from dppt.dppt_addon.inverse import plan as survey
+from dppt.dppt_addon.inverse.detail import windows
 from dppt.dppt_addon.model import settings
 from dppt.dppt_addon.model.settings import Effort
 from dppt.dppt_addon.tracing.budget import budget
@@ -56,6 +57,6 @@ def test_running_out_of_memory_shrinks_the_batches_and_goes_on(tmp_path, monkeyp
         return render(self, maps, batch, *more)
 
     monkeypatch.setattr(objective.Objective, "render", hungry)
-    monkeypatch.setattr(budget, "lanes", 2**17)
+    monkeypatch.setattr(budget(), "lanes", 2**17)
     assert_recovered(solved(from_grey(TILE), shots).maps["Target"])
     assert widths[0] > 5000 > widths[-1]

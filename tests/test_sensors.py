@@ -8,8 +8,8 @@ from captures import PIXELS, TILE, assert_recovered, capture, errors, from_grey,
 from files import sony_mosaic, write_tagged
 from models import camera, traced
 
-from dppt.dppt_addon.model.color import LUMINANCE, to_srgb
-from dppt.dppt_addon.model.errors import InputError
+from dppt.dppt_addon.common.color import LUMINANCE, to_srgb
+from dppt.dppt_addon.common.errors import InputError
 from dppt.dppt_addon.model.scene import Filter
 from dppt.dppt_addon.model.shots import Shot
 from dppt.dppt_addon.photos.files import read_image, write_image

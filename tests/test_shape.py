@@ -8,12 +8,11 @@ from models import camera, linear, material, point_lamp, pose, shot, square, tra
 from solids import icosphere, solid
 
 from dppt.dppt_addon.model.job import Job
-from dppt.dppt_addon.model.lens import Lens
-from dppt.dppt_addon.model.scene import Lamp, Scene
+from dppt.dppt_addon.model.scene import Lamp, Lens, Scene
 from dppt.dppt_addon.model.settings import Settings
-from dppt.dppt_addon.shape.clay import Clay
-from dppt.dppt_addon.shape.gradient import Sculptor
+from dppt.dppt_addon.tracing.deformable import DeformableMesh
 from dppt.dppt_addon.tracing.images import Frame
+from dppt.dppt_addon.tracing.shape_integrator import ShapeIntegrator
 from dppt.dppt_addon.tracing.views import group
 
 SIDE, (POINTS, FACES) = 32, icosphere(3)
@@ -41,20 +40,24 @@ CASES = {
 def test_the_shapes_gradient_agrees_with_finite_differences(name):
     meshes, one, sky, depth = CASES[name]
     job = Job(Scene(meshes, MATERIALS, world=uniform(sky)), (one,), Settings(depth=depth))
-    views, clay = group(job.shots, [(SIDE, SIDE)]), Clay(meshes, [0])
-    sculptor, frame = Sculptor(job, views, clay), Frame(0, views[0])
+    views, deformable = group(job.shots, [(SIDE, SIDE)]), DeformableMesh(meshes, [0])
+    integrator, frame = ShapeIntegrator(job, views, deformable), Frame(0, views[0])
     ramp = np.linspace(0.3, 1.7, SIDE)[:, None] * np.linspace(1.5, 0.5, SIDE)
     adjoint = np.float32(np.multiply.outer((1, 2, -1), ramp[..., None] * (1, 0.7, 1.2)))
     by_coverage = np.float32(0.1 * ramp.T)
-    gradient = np.mean([sculptor.gradient(frame, adjoint, by_coverage, 128) for _ in range(24)], 0)
+    gradient = np.mean(
+        [integrator.gradient(frame, adjoint, by_coverage, 128) for _ in range(24)], 0
+    )
 
-    x, y, z = (clay.start - (0, 0, 0.9)).T
+    x, y, z = (deformable.start - (0, 0, 0.9)).T
     motion, losses = np.stack([x + 0.3 + z * z, y + 0.5 * x, 0.5 * z - 0.2], 1), []
     for sign in (1, -1):
-        sculptor.move(clay.start + sign * 0.01 * motion)
-        moved = replace(job.scene, meshes=clay.moved(sculptor.positions))
+        integrator.move(deformable.start + sign * 0.01 * motion)
+        moved = replace(job.scene, meshes=deformable.moved(integrator.positions))
         light = traced(moved, one, (SIDE, SIDE), 4096, depth)[0][:3]
-        losses.append((adjoint * light).sum() + (by_coverage * sculptor.coverage(frame, 256)).sum())
+        losses.append(
+            (adjoint * light).sum() + (by_coverage * integrator.coverage(frame, 256)).sum()
+        )
     expected = (losses[0] - losses[1]) / 0.02
     terms = (gradient * motion).sum(axis=1)
     print(f"{name}: {terms.sum():.1f} against {expected:.1f}, of {np.abs(terms).sum():.0f}")

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from models import camera, linear, material, point_lamp, pose, square, traced
 
-from dppt.dppt_addon.model.errors import InputError
-from dppt.dppt_addon.model.names import file_stems
-from dppt.dppt_addon.model.rig import set_up
+from dppt.dppt_addon.capture.rig import set_up
+from dppt.dppt_addon.capture.shot_list import Row, read_shot_list
+from dppt.dppt_addon.common.errors import InputError
+from dppt.dppt_addon.common.names import file_stems
 from dppt.dppt_addon.model.scene import Filter, Scene
-from dppt.dppt_addon.model.shot_list import Row, read_shot_list
 
 FRONT = replace(camera(pose((0, 0, 4))), name="Front", filter=linear(10))
 SIDE = replace(camera(pose((4, 0, 1))), name="View13")

@@ -10,10 +10,10 @@ from commanding import COLOR, dppt
 
 from dppt.dppt_addon.blender.properties import FORMAT, filter_of, settings_of
 from dppt.dppt_addon.blender.shots import rows_of
+from dppt.dppt_addon.capture.shot_list import Row
 from dppt.dppt_addon.jobs import folder as job_folders
 from dppt.dppt_addon.model.scene import Filter
 from dppt.dppt_addon.model.settings import Settings
-from dppt.dppt_addon.model.shot_list import Row
 from dppt.dppt_addon.photos.files import read_image
 
 STORED = Path(__file__).with_name("stored")

@@ -4,7 +4,7 @@ import math
 
 import bpy
 
-from ..dppt_addon.model.errors import InputError
+from ..dppt_addon.common.errors import InputError
 from ..operators import session
 from ..operators.filters import CHOICES, chosen_filter
 from .widgets import Sidebar, form, paragraph, status

@@ -81,14 +81,14 @@ def _draw_calibration(context: bpy.types.Context, layout: bpy.types.UILayout) ->
     layout.prop(settings, "solve_auto", text="Correct What Is Clearly Off")
     layout.label(text="Always solve")
     row = layout.row(align=True)
-    for name in ("light", "exposure", "polarizer"):
+    for name in ("camera", "light", "exposure", "polarizer"):
         row.prop(settings, f"solve_{name}", toggle=True)
     for obj in (obj for obj in context.scene.objects if obj.dppt.patch):
         row = layout.row(align=True)
         row.prop(obj.dppt, "patch", text=obj.name, translate=False)
         row.prop(obj.dppt, "patch_albedo", text="")
     layout.operator("dppt.add_patch", text="Add Grey Card at Cursor", icon="COLOR")
-    for name in ("ambient_gain", "stray_light"):
+    for name in ("ambient_gain", "stray_light", "diffuse_polarization"):
         if settings.is_property_set(name):
             form(layout).prop(settings, name)
 

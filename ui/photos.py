@@ -98,6 +98,7 @@ def _draw_fields(layout: bpy.types.UILayout, shot: bpy.types.PropertyGroup, sele
             light_polarizer="The light's",
             frame="Current",
             exposure="Metadata",
+            pose="The camera's",
             mask="None",
             photo="",
         )

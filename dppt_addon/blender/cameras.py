@@ -2,10 +2,14 @@
 
 import bpy
 
-from ..model.lens import Lens
-from ..model.scene import Array, Camera
+from ..model.scene import Array, Camera, Lens
 from .poses import without_scale
 from .properties import filter_of
+
+
+def sensor_size(data: bpy.types.Camera) -> float:
+    """Along the side that is fitted."""
+    return float(data.sensor_height if data.sensor_fit == "VERTICAL" else data.sensor_width)
 
 
 def export_camera(
@@ -16,7 +20,6 @@ def export_camera(
         warnings.append(f'The camera "{obj.name}" is panoramic, and is used as a perspective one.')
     if data.dof.use_dof:
         warnings.append(f'The depth of field of the camera "{obj.name}" is ignored.')
-    sensor = data.sensor_height if data.sensor_fit == "VERTICAL" else data.sensor_width
     width, height = (
         max(side * render.resolution_percentage // 100, 1)
         for side in (render.resolution_x, render.resolution_y)
@@ -27,7 +30,7 @@ def export_camera(
     return Camera(
         name=obj.name,
         pose=without_scale(matrix),
-        span=data.ortho_scale if data.type == "ORTHO" else sensor / data.lens,
+        span=data.ortho_scale if data.type == "ORTHO" else sensor_size(data) / data.lens,
         resolution=(width, height),
         fit=data.sensor_fit,
         shift=(data.shift_x, data.shift_y),

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import bpy
 
-from ..model.errors import InputError
-from ..model.rig import set_up
+from ..capture.rig import set_up
+from ..capture.shot_list import Row
+from ..common.errors import InputError
 from ..model.scene import Scene, Texture
-from ..model.shot_list import Row
 from .materials import shader_input, shaders
 from .nodes import Socket, constant, surface_input
 from .properties import materials_in, settings_of

@@ -1,4 +1,4 @@
-"""A run's calibration, put on the lights, filters and shots, and taken off again."""
+"""A run's calibration, put on the cameras, lights, filters and shots, and taken off again."""
 
 import json
 import math
@@ -9,20 +9,23 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Vector
+from mathutils import Matrix, Vector
 
+from ..capture.poses import read_pose, rigid
 from ..jobs.summary import Summary
+from ..model.scene import Array
+from .cameras import sensor_size
 from .world import image_world
 
 Edit = tuple[bpy.types.bpy_struct, str, Any]
-_COLLECTIONS = {"OBJECT": "objects", "LIGHT": "lights"}
+_COLLECTIONS = {"OBJECT": "objects", "LIGHT": "lights", "CAMERA": "cameras"}
 
 
 def correct(scene: bpy.types.Scene, summary: Summary, out: Path) -> None:
     """Each change goes into a journal in the scene, which `show_corrections` can play back."""
     show_corrections(scene, True)
     journal = json.loads(scene.dppt.corrections or "[]")
-    for edits in (_lights, _filters, _shots, partial(_world, out)):
+    for edits in (_lenses, _poses, _lights, _filters, _shots, partial(_world, out)):
         for owner, name, value in edits(scene, summary):
             before = _value(owner, name)
             if owner.id_data.is_editable and before != value:
@@ -88,6 +91,7 @@ def _lights(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
             yield obj, "location", list(obj.location + parent.to_3x3().inverted_safe() @ shift)
     yield scene.dppt, "ambient_gain", summary.ambient_gain
     yield scene.dppt, "stray_light", summary.stray_light
+    yield scene.dppt, "diffuse_polarization", summary.diffuse_polarization
 
 
 def _filters(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
@@ -99,14 +103,75 @@ def _filters(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
             yield obj.dppt, "extinction_ratio", 1 / leak if leak else 0.0
 
 
-def _shots(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
-    """Unless the list has changed since the run began."""
+def _lenses(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
+    for name, found in summary.lenses.items():
+        if (obj := scene.objects.get(name)) and obj.type == "CAMERA":
+            data = obj.data
+            if data.type == "ORTHO":
+                yield data, "ortho_scale", found["span"]
+            else:
+                yield data, "lens", sensor_size(data) / found["span"]
+            yield data, "shift_x", found["shift"][0]
+            yield data, "shift_y", found["shift"][1]
+            yield data.dppt, "radial", found["radial"]
+
+
+def _poses(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
+    """A camera takes the least of its photos' corrections, and each shot keeps what is left."""
+    by_camera: dict[str, list[tuple[float, bpy.types.PropertyGroup, Array]]] = {}
+    for shot, found in _matched(scene, summary):
+        numbers = found.get("pose_correction", [0] * 6)
+        motion = rigid([*np.radians(numbers[:3]), *numbers[3:]])
+        pixels = found["pixels_moved"] if any(numbers) else -1
+        by_camera.setdefault(found["camera"], []).append((pixels, shot, motion))
+    for name, shots in by_camera.items():
+        obj, (pixels, _, shared) = scene.objects.get(name), min(shots, key=lambda one: one[0])
+        if pixels >= 0 and _can_move(obj):
+            yield from _moved(obj, shared)
+        else:
+            shared = np.eye(4)
+        for _, shot, motion in shots:
+            if (shot.pose.strip() and pixels >= 0) or not np.array_equal(motion, shared):
+                rest = np.linalg.solve(shared, read_pose(shot.pose) @ motion)
+                turn = np.degrees(Matrix(rest).to_quaternion().to_exponential_map())
+                yield shot, "pose", " ".join(f"{x:.5g}" for x in (*turn, *rest[:3, 3]))
+
+
+def _can_move(obj: bpy.types.Object | None) -> bool:
+    """Whether it would stay where it is put, and take nothing along but its lights."""
+    if obj is None or not obj.is_editable or obj.animation_data or obj.constraints:
+        return False
+    return all(child.type == "LIGHT" for child in obj.children_recursive)
+
+
+def _moved(obj: bpy.types.Object, motion: Array) -> Iterator[Edit]:
+    """By a motion in its own space, which has the world's units."""
+    modes = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
+    names = "location", modes.get(obj.rotation_mode, "rotation_euler"), "scale"
+    scale, before = (
+        Matrix.Diagonal(obj.matrix_world.to_scale()).to_4x4(),
+        [_value(obj, n) for n in names],
+    )
+    obj.matrix_basis = obj.matrix_basis @ scale.inverted_safe() @ Matrix(motion) @ scale
+    after = [_value(obj, name) for name in names[:2]]
+    for name, value in zip(names, before, strict=True):
+        setattr(obj, name, value)
+    for name, value in zip(names, after, strict=False):
+        yield obj, name, value
+
+
+def _matched(
+    scene: bpy.types.Scene, summary: Summary
+) -> list[tuple[bpy.types.PropertyGroup, dict[str, Any]]]:
+    """Each shot with its findings, unless the list has changed since the run began."""
     shots = [shot for shot in scene.dppt.shots if shot.use]
-    if [PurePath(s.photo.replace("\\", "/")).name for s in shots] != [
-        f["photo"] for f in summary.shots
-    ]:
-        return
-    for shot, found in zip(shots, summary.shots, strict=True):
+    names = [PurePath(shot.photo.replace("\\", "/")).name for shot in shots]
+    same = names == [found["photo"] for found in summary.shots]
+    return list(zip(shots, summary.shots, strict=True)) if same else []
+
+
+def _shots(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
+    for shot, found in _matched(scene, summary):
         if found["exposure_correction"]:
             yield shot, "exposure", f"{found['exposure']:.4f}"
         # "cross" would follow the light's polarizer, so that too calls for an angle.

@@ -9,9 +9,9 @@ import bpy
 import numpy as np
 from mathutils import Vector
 
+from ..capture.shot_list import Row
 from ..jobs.run import Order, Run
 from ..model.scene import Array
-from ..model.shot_list import Row
 from .materials import principled_node
 from .pipeline import make_job
 from .properties import settings_of

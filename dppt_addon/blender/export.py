@@ -7,9 +7,8 @@ from functools import partial
 import bpy
 import numpy as np
 
-from ..model.errors import InputError
+from ..common.errors import InputError
 from ..model.scene import Ambience, Array, Camera, Lamp, Material, Mesh, Moment, Scene, Sheet
-from ..model.tiles import split_tiles
 from .baking import Oven, can_hold_bake
 from .evaluation import visit_render_graph
 from .images import Images
@@ -20,6 +19,7 @@ from .poses import without_scale
 from .properties import filter_of
 from .rig import read_cameras, read_lamps, read_patches
 from .scratch import Scratch, scratch
+from .tiles import split_tiles
 from .world import export_world
 
 MOST_BAKES = 16
@@ -132,6 +132,7 @@ class _Exporter:
             ambience=Ambience(tuple(own.ambient_gain), tuple(own.stray_light)),
             patches=read_patches(self.scene),
             moments=tuple(self.moments),
+            diffuse_polarization=own.diffuse_polarization,
         )
 
     def _add_mesh(

@@ -7,9 +7,9 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from ..model.color import from_srgb
+from ..common.color import from_srgb
 from ..model.scene import Array
-from ..model.tiles import FIRST_TILE
+from .tiles import FIRST_TILE
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ import bpy
 import numpy as np
 
 from ..model.scene import Material, Texture
-from ..model.tiles import FIRST_TILE
 from .images import Images
 from .nodes import (
     Lookup,
@@ -19,6 +18,7 @@ from .nodes import (
     surface_input,
     upstream,
 )
+from .tiles import FIRST_TILE
 
 INPUTS = ("albedo", "roughness", "normal", "metallic", "ior", "specular", "transmission")
 Value = str | float

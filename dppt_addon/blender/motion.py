@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import bpy
 import numpy as np
 
-from ..model.errors import InputError
+from ..common.errors import InputError
 from ..model.scene import Array
 
 MOST_BODIES = 8

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from mathutils import Euler, Matrix, Vector
 
-from ..model.color import LUMINANCE
+from ..common.color import LUMINANCE
 from ..model.scene import Array, Texture
 from .images import Images
 

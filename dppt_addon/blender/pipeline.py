@@ -11,17 +11,17 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..capture.rig import frame_of, sort_out
+from ..capture.shot_list import Row, check_count
+from ..common.errors import InputError, refuse
+from ..common.names import file_stems
+from ..jobs.checks import missing_files, scene_problems
 from ..jobs.console import follow
 from ..jobs.run import Order, Run
 from ..jobs.summary import Summary
-from ..model.checks import missing_files, scene_problems
-from ..model.errors import InputError, refuse
 from ..model.job import Job
-from ..model.names import file_stems
-from ..model.rig import frame_of, sort_out
 from ..model.scene import Scene
 from ..model.settings import ALL_MAPS, Settings
-from ..model.shot_list import Row, check_count
 from .corrections import correct
 from .export import export_scene
 from .paths import absolute, stored_path

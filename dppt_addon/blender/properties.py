@@ -7,12 +7,12 @@ from typing import Any
 import bpy
 from bpy import props
 
-from ..model.errors import InputError
+from ..common.errors import InputError
 from ..model.scene import Filter
 from ..model.settings import OPTIONS, SOLVABLE, Settings
 from ..model.shots import MOSAICS, STOKES
 
-FORMAT = 1
+FORMAT = 2
 """Of all that is stored here. Blender stores a choice as its place in the list."""
 _PLAIN = [name for name in OPTIONS if name != "solve"]
 """What to solve is a tick for each thing, as a list of flags would need Shift-clicks."""
@@ -133,6 +133,11 @@ class DPPT_PG_shot(bpy.types.PropertyGroup):
             "Mask", "White marks what is used", subtype="FILE_PATH", options=_PATH_OPTIONS
         ),
         "exposure": _text("Exposure", "Stops above the scene's radiance. Empty: from the metadata"),
+        "pose": _text(
+            "Pose",
+            "How the camera had moved for this photo: degrees about its X, Y and Z, then "
+            "distances along them",
+        ),
         "use": props.BoolProperty(name="Use", description="Fit to this photo", default=True),
         "select": props.BoolProperty(name="Select", description="Edit this shot with the others"),
     }
@@ -180,6 +185,14 @@ class DPPT_PG_scene(bpy.types.PropertyGroup):
             description="Radiance from all sides besides the world's, for DPPT alone",
             min=0,
             precision=4,
+        ),
+        "diffuse_polarization": props.FloatProperty(
+            name="Diffuse Polarization",
+            description="1 as under a smooth coat, 0 as in Cycles, for DPPT alone",
+            default=1,
+            min=0,
+            max=1,
+            subtype="FACTOR",
         ),
         "format": props.IntProperty(name="Format", description="Of the stored settings"),
         "corrections": _text("Corrections", "What calibration has changed, and what it was before"),

@@ -6,9 +6,8 @@ import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
-from ..model.colmap import read_colmap
-from ..model.lens import Lens
-from ..model.scene import Array, Camera
+from ..capture.colmap import read_colmap
+from ..model.scene import Array, Camera, Lens
 
 SENSOR_WIDTH = 36.0
 _PROBES, _MOST_MESHES = 100, 8

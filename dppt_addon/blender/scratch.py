@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import bpy
 
-from ..model.errors import InputError
+from ..common.errors import InputError
 
 Block = TypeVar("Block")
 

@@ -5,7 +5,7 @@ from collections import Counter
 import bpy
 import numpy as np
 
-from ..model.errors import InputError, refuse
+from ..common.errors import InputError, refuse
 from ..model.job import Job
 from ..model.scene import Array
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import bpy
 
+from ..capture import matching
+from ..capture.shot_list import COLUMNS, Row, read_shot_list
 from ..jobs.console import follow
 from ..jobs.run import Order, Run
-from ..model import matching
-from ..model.shot_list import COLUMNS, Row, read_shot_list
 from .paths import absolute, stored_path
 
 
 def row_of(shot: bpy.types.PropertyGroup, index: int) -> Row:
     cells = {name: getattr(shot, name) for name in COLUMNS}
-    plain = ("frame", "analyzer", "light_polarizer", "exposure")
+    plain = ("frame", "analyzer", "light_polarizer", "exposure", "pose")
     cells |= {name: cells[name].strip() for name in plain}
     cells["photo"] = absolute(cells["photo"])
     cells["mask"] = absolute(cells["mask"]) if cells["mask"] else None

@@ -8,8 +8,8 @@ import numpy as np
 from mathutils import Matrix
 
 from ..model.scene import Array, Mesh, tile_key
-from ..model.tiles import tiles_of
 from .meshes import read_mesh
+from .tiles import tiles_of
 
 
 @dataclass(eq=False)

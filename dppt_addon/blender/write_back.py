@@ -9,8 +9,8 @@ from pathlib import Path
 
 import bpy
 
+from ..common.errors import InputError
 from ..jobs.summary import tile_file
-from ..model.errors import InputError
 from .materials import principled_node
 from .meshes import uv_map_name
 from .nodes import Socket, output_node

@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
+from ..common.errors import InputError
 from ..jobs.claim import claimed
 from ..jobs.console import follow
 from ..jobs.folder import has_job, job_folder
 from ..jobs.run import Order, Run
 from ..jobs.solving import Solve
-from ..model.errors import InputError
 
 
 def solve(arguments: Namespace) -> None:

@@ -23,16 +23,16 @@ from ..blender.pipeline import (
 from ..blender.properties import settings_of
 from ..blender.reconstruction import import_colmap
 from ..blender.shots import Search, rows_of, store_rows
+from ..capture.shot_list import Row
+from ..common.atomic import write_json
+from ..common.errors import InputError, suggestion
 from ..jobs.attempts import Attempt, start
 from ..jobs.claim import claimed
 from ..jobs.console import follow
 from ..jobs.folder import has_job, job_folder
 from ..jobs.run import Order, Run
 from ..jobs.solving import Solve
-from ..model.atomic import write_json
-from ..model.errors import InputError, suggestion
 from ..model.job import Job
-from ..model.shot_list import Row
 
 _PATHS = ("shots", "colmap")
 

@@ -2,16 +2,17 @@
 
 import hashlib
 import json
+import math
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..model.atomic import write_json
-from ..model.changes import FREE, changed_scene, changed_settings
-from ..model.errors import InputError, listed
+from ..common.atomic import write_json
+from ..common.errors import InputError, listed
 from ..model.job import Job
+from .changes import FREE, changed_scene, changed_settings
 from .folder import FORMAT, check_format, has_job, load_job, remove_job, save_job
 
 
@@ -26,6 +27,8 @@ class Attempt:
     digests: list[str] = field(default_factory=list)
     """The SHA-256 of each of the job's files."""
     solved: bool = False
+    cut_short_at: float | None = None
+    """The time limit that the result's calibration did not finish within. Its progress is kept."""
 
     @classmethod
     def read(cls, folder: Path) -> "Attempt":
@@ -89,12 +92,17 @@ def resume(folder: Path, overrides: Mapping[str, Any], now: Job | None) -> Attem
     if now is not None and not attempt.solved and not all(map(Path.is_file, saved.files)):
         save_job(replace(now, settings=saved.settings), folder)  # The photos have moved.
     free = now.settings if now else saved.settings.changed(overrides)
+    # A scene that has the job's own limit asks for no more time, whatever `solve` was given.
+    asks = now is None or free.seconds != saved.settings.seconds
+    if asks and attempt.cut_short_at and (free.seconds or math.inf) > attempt.cut_short_at:
+        (attempt := replace(attempt, solved=False, cut_short_at=None)).write(folder)
     return replace(attempt, overrides=attempt.overrides | {k: getattr(free, k) for k in FREE})
 
 
-def finish(folder: Path) -> None:
-    replace(Attempt.read(folder), solved=True).write(folder)
-    _clear_progress(folder)
+def finish(folder: Path, cut_short_at: float | None) -> None:
+    replace(Attempt.read(folder), solved=True, cut_short_at=cut_short_at).write(folder)
+    if cut_short_at is None:
+        _clear_progress(folder)
 
 
 def _changed_files(attempt: Attempt, saved: Job, now: Job | None) -> Iterator[str]:

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import refuse
-from ..model.result import Audience, Progress
+from ..common.errors import refuse
+from ..model.result import Listener, Progress
 from ..model.shots import Shot
 from ..photos.highlights import glare
 from ..photos.inspection import problems
@@ -20,38 +20,38 @@ PATIENCE = 10.0
 """Seconds of looking for more problems, once one is known."""
 
 
-def doctor(order: Order, audience: Audience) -> dict[str, Any]:
+def doctor(order: Order, listener: Listener) -> dict[str, Any]:
     from . import devices
 
     return {"devices": {finding.device: finding.problem for finding in devices.examine()}}
 
 
-def highlights(order: Order, audience: Audience) -> dict[str, Any]:
+def highlights(order: Order, listener: Listener) -> dict[str, Any]:
     found, photos = [], order.details["photos"]
     with ThreadPoolExecutor(READERS) as pool:
         for value in pool.map(glare, map(Path, photos)):
             found.append(value)
-            audience.tell(Progress("Looking for highlights", len(found) / len(photos)))
+            listener.tell(Progress("Looking for highlights", len(found) / len(photos)))
     return {"glares": found}
 
 
-def inspect(order: Order, audience: Audience) -> dict[str, Any]:
-    with_all_problems(load_job(Path(order.job)).shots, order.details.get("known", ""), audience)
+def inspect(order: Order, listener: Listener) -> dict[str, Any]:
+    with_all_problems(load_job(Path(order.job)).shots, order.details.get("known", ""), listener)
     return {}
 
 
-def with_all_problems(shots: Sequence[Shot], known: str, audience: Audience) -> None:
+def with_all_problems(shots: Sequence[Shot], known: str, listener: Listener) -> None:
     """Refuse with the problems that are `known` and those of the photos, if there are any."""
     until = time.time() + PATIENCE if known else math.inf
 
     def goes_on(done: float) -> bool:
-        audience.tell(Progress("Checking the photos", done))
+        listener.tell(Progress("Checking the photos", done))
         return time.time() < until
 
     refuse([known], problems(shots, goes_on))
 
 
-CHORES: dict[str, Callable[[Order, Audience], dict[str, Any]]] = {
+CHORES: dict[str, Callable[[Order, Listener], dict[str, Any]]] = {
     "doctor": doctor,
     "highlights": highlights,
     "inspect": inspect,

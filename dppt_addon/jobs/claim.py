@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..model.errors import InputError
+from ..common.errors import InputError
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import drjit as dr
 import mitsuba as mi
 
-from ..model.errors import InputError
+from ..common.errors import InputError
 
 OLDEST_LLVM = 19
 """With LLVM 15 or 16, Dr.Jit aborts the process in the middle of compiling a kernel."""

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from ..common.atomic import replacing, write_json
+from ..common.errors import InputError
 from ..model import scene
-from ..model.atomic import replacing, write_json
-from ..model.errors import InputError
 from ..model.job import Job
 from ..model.settings import Settings
 from ..model.shots import Shot
 
-FORMAT = 1
+FORMAT = 2
 _TYPES = {
     kind.__name__: kind
     for kind in (Job, Settings, Shot, *vars(scene).values())

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model.color import to_srgb
-from ..model.names import file_stems
+from ..common.color import to_srgb
+from ..common.names import file_stems
 from ..model.scene import Array, Layers, Scene, World
 from ..photos.files import write_image
 from ..photos.pictures import angle_picture, as_bytes, degree_of_polarization

@@ -4,8 +4,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from ..inverse.corrections import findings
 from ..model.result import Result
-from .findings import findings
 from .outputs import write_maps, write_shapes, write_world
 from .report import write_report
 from .summary import Summary

@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..model.errors import OUT_OF_MEMORY, InputError, WorkerError
+from ..common.errors import OUT_OF_MEMORY, InputError, WorkerError
 from ..model.job import Job
 from ..model.result import Progress
 from ..model.scene import Layers

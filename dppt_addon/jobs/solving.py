@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import WorkerError
+from ..common.errors import WorkerError
 from ..model.job import Job
 from . import attempts
 from .folder import has_job, job_folder
@@ -44,7 +44,7 @@ class Solve(Run):
             raise WorkerError(
                 f'{error} The best maps so far are in "{progress}", and the run can be resumed.'
             ) from error
-        attempts.finish(self.folder)
+        attempts.finish(self.folder, answer["cut_short_at"])
         return answer
 
     def _attempt(self, job: Job | None) -> attempts.Attempt:

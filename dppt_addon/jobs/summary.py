@@ -1,12 +1,12 @@
 """report.json: what a run found, for scripts and for writing back."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..model.atomic import write_json
-from ..model.errors import InputError
+from ..common.atomic import write_json
+from ..common.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,11 @@ class Summary:
     ambient_gain: list[float]
     stray_light: list[float]
     shots: list[dict[str, Any]]
+    lenses: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By camera, the corrected span, shift and radial distortion."""
+    diffuse_polarization: float = 1.0
+    calibrated: bool = True
+    """False if a time limit cut the calibration short."""
 
     def write(self, out: Path) -> None:
         write_json(out / "report.json", asdict(self))

@@ -9,35 +9,35 @@ from typing import Any
 
 import numpy as np
 
-from ..fitting.deadline import Deadline
-from ..fitting.gradient import PATHS, filter_gradients, map_gradients, view_gradients
-from ..fitting.journal import Journal
-from ..fitting.problem import Problem
-from ..fitting.rates import Rate
-from ..fitting.snapshots import glance
-from ..model.analyzer import analyzed
-from ..model.atomic import write_json
-from ..model.checks import missing_files, scene_problems
-from ..model.color import LUMINANCE
-from ..model.errors import InputError, refuse
+from ..common.atomic import write_json
+from ..common.color import LUMINANCE
+from ..common.deadline import Deadline
+from ..common.errors import InputError, refuse
+from ..common.names import file_stems
+from ..inverse.gradient import PATHS, filter_gradients, map_gradients, view_gradients
+from ..inverse.image_derivative import ImageDerivative
+from ..inverse.problem import Problem
+from ..inverse.schedule import recover
+from ..inverse.snapshots import glance
 from ..model.job import Job
-from ..model.names import file_stems
-from ..model.result import SNAPSHOT_SIDE, Audience, Progress
+from ..model.result import SNAPSHOT_SIDE, Listener, Progress
 from ..model.scene import Array, Layers
 from ..model.settings import GLANCE
 from ..model.shots import MOSAICS, Shot
 from ..photos.files import write_image
 from ..photos.metadata import shot_size, with_metadata
 from ..photos.mosaics import pattern
+from ..sensor.analyzer import analyzed
+from ..tracing.device_scene import DeviceScene
 from ..tracing.glare import least_glare
-from ..tracing.images import Frame, Imager
-from ..tracing.stage import Stage
+from ..tracing.images import Frame, Renderer
 from ..tracing.views import group
 from .attempts import progress_folder
+from .checks import missing_files, scene_problems
 from .folder import job_folder
+from .journal import Journal
 from .outputs import write_maps, write_stokes
 from .publishing import publish
-from .recovery import recover
 
 CLOSING_SECONDS = 2.5
 """Kept back from a time limit, for the report and for writing back."""
@@ -52,7 +52,7 @@ class Context:
     began: float
     deadline: Deadline
     """The parent can bring it forward, to stop a fit and keep its maps."""
-    audience: Audience
+    listener: Listener
     details: dict[str, Any]
 
 
@@ -68,20 +68,21 @@ def solve(job: Job, context: Context) -> Answer:
             {k: {n: own[n] for n in solved} for k, own in maps.items()}, job.scene, folder, ".exr"
         )
 
-    result = recover(job, deadline, Journal(folder), replace(context.audience, keep=keep))
+    result = recover(job, deadline, Journal(folder), replace(context.listener, keep=keep))
     summary = publish(result, context.device, context.began, context.out, folder)
-    return {"warnings": summary.warnings}
+    cut_short_at = None if summary.calibrated or not job.settings.seconds else job.settings.seconds
+    return {"warnings": summary.warnings, "cut_short_at": cut_short_at}
 
 
 def gradient(job: Job, context: Context) -> Answer:
     problem = Problem.of(job, job.settings.effort, keep_sizes=True)
     if job.settings.maps:
         write_maps(
-            map_gradients(problem, context.audience.tell), job.scene, context.out, "_gradient.exr"
+            map_gradients(problem, context.listener.tell), job.scene, context.out, "_gradient.exr"
         )
     if "polarizer" in job.settings.solve:
         write_json(
-            context.out / "filters_gradient.json", filter_gradients(problem, context.audience.tell)
+            context.out / "filters_gradient.json", filter_gradients(problem, context.listener.tell)
         )
     return {}
 
@@ -92,15 +93,15 @@ def render(job: Job, context: Context) -> Answer:
     for path in photos & {(context.out / f"{stem}.exr").resolve() for stem in stems}:
         raise InputError(f'A render would replace the photo "{path}". Choose another --out.')
     views = group(shots, [shot_size(shot) for shot in shots])
-    imager = Imager(
-        Stage.build(job.scene, views, job.settings.depth, job.settings.replay_plan),
+    renderer = Renderer(
+        DeviceScene.build(job.scene, views, job.settings.depth, job.settings.replay_plan),
         None,
         job.settings.seed,
     )
     for index, view in enumerate(views):
-        context.audience.tell(Progress("Rendering", index / len(views)))
+        context.listener.tell(Progress("Rendering", index / len(views)))
         frame = Frame(index, view)
-        traced = imager.stokes(frame, job.settings.spp)
+        traced = renderer.stokes(frame, job.settings.spp)
         for shot, stem in ((shots[number], stems[number]) for number in view.shots):
             stokes = traced * np.float32(shot.gain)
             write_image(context.out / f"{stem}.exr", _as_recorded(frame, shot, stokes))
@@ -110,11 +111,11 @@ def render(job: Job, context: Context) -> Answer:
 
 
 def derivative(job: Job, context: Context) -> Answer:
-    rate = Rate(job, context.details["parameter"])
+    rate = ImageDerivative(job, context.details["parameter"])
     shots, views = rate.problem.job.shots, rate.problem.views
     stems = file_stems([shot.photo.stem for shot in shots])
     for frame in map(Frame, range(len(views)), views):
-        context.audience.tell(Progress("Differentiating", frame.index / len(views)))
+        context.listener.tell(Progress("Differentiating", frame.index / len(views)))
         stokes = rate.stokes(frame, job.settings.spp or PATHS)
         for shot, stem in ((shots[number], stems[number]) for number in frame.view.shots):
             write_image(
@@ -125,43 +126,43 @@ def derivative(job: Job, context: Context) -> Answer:
 
 
 def glare(job: Job, context: Context) -> Answer:
-    context.audience.tell(Progress("Looking for the least glare"))
+    context.listener.tell(Progress("Looking for the least glare"))
     angle, removed = least_glare(job, context.details["region"])
     camera = job.shots[0].camera.name
     return {"camera": camera, "angle": angle, "removed": removed}
 
 
 def preview_derivative(job: Job, context: Context) -> Answer:
-    rate = Rate(replace(job, shots=job.shots[:1]), context.details["parameter"])
+    rate = ImageDerivative(replace(job, shots=job.shots[:1]), context.details["parameter"])
     frame = Frame.within(0, rate.problem.views[0], SNAPSHOT_SIDE)
     return _sharpen(job, context, "derivative", partial(rate.stokes, frame))
 
 
 def preview_view(job: Job, context: Context) -> Answer:
     (view,) = group(job.shots[:1], [shot_size(job.shots[0])])
-    stage = Stage.build(job.scene, [view], job.settings.depth, job.settings.replay_plan)
-    imager, frame = Imager(stage, None, job.settings.seed), Frame.within(0, view, SNAPSHOT_SIDE)
-    return _sharpen(job, context, "stokes", partial(imager.stokes, frame))
+    scene = DeviceScene.build(job.scene, [view], job.settings.depth, job.settings.replay_plan)
+    renderer, frame = Renderer(scene, None, job.settings.seed), Frame.within(0, view, SNAPSHOT_SIDE)
+    return _sharpen(job, context, "stokes", partial(renderer.stokes, frame))
 
 
 def _sharpen(job: Job, context: Context, name: str, traced: Callable[[int], Array]) -> Answer:
     """Show an image of the first shot, and again each time that its paths have doubled."""
-    assert context.audience.show is not None
+    assert context.listener.show is not None
     image, paths, camera = traced(4), 4, job.shots[0].camera.name
     while paths < PREVIEW_PATHS:
-        context.audience.show({camera: {name: image}})
-        context.audience.tell(Progress("Tracing the view", paths / PREVIEW_PATHS))
+        context.listener.show({camera: {name: image}})
+        context.listener.tell(Progress("Tracing the view", paths / PREVIEW_PATHS))
         image, paths = (image + traced(paths)) / 2, 2 * paths
-    context.audience.show({camera: {name: image}})
+    context.listener.show({camera: {name: image}})
     return {}
 
 
 def preview_gradients(job: Job, context: Context, of_view: bool = False) -> Answer:
-    assert context.audience.show is not None
+    assert context.listener.show is not None
     settings = replace(job.settings, size=min(job.settings.size, GLANCE.side))
-    context.audience.show(
+    context.listener.show(
         (view_gradients if of_view else glance)(
-            replace(job, settings=settings), context.audience.tell
+            replace(job, settings=settings), context.listener.tell
         )
     )
     return {}

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from ..fitting.deadline import Deadline
-from ..model.errors import InputError, explained
-from ..model.result import Audience
+from ..common.deadline import Deadline
+from ..common.errors import InputError, explained
+from ..model.result import Listener
 from ..model.scene import Layers
 from .folder import load_job
 from .run import Order
@@ -61,29 +61,29 @@ def _carry_out(order: Order, deadline: Deadline, say: Say) -> dict[str, Any]:
             np.savez(file, *(layers[group][name] for group, name in keys))
         say("layers", {"path": file.name, "keys": keys})
 
-    audience = Audience(
+    listener = Listener(
         tell=lambda progress: say("progress", asdict(progress)),
         warn=lambda warning: say("warning", warning),
         show=show if order.watched else None,
     )
     if order.task in CHORES:
-        return CHORES[order.task](order, audience)
+        return CHORES[order.task](order, listener)
     from . import devices
 
     job = load_job(Path(order.job))
     job = replace(job, settings=job.settings.changed(order.overrides))
     for warning in job.scene.warnings:
-        audience.warn(warning)
-    say("device", device := devices.activate(job.settings.device, audience.warn))
+        listener.warn(warning)
+    say("device", device := devices.activate(job.settings.device, listener.warn))
 
     from .tasks import TASKS, Context  # Mitsuba's types exist only once a device is chosen.
 
-    context = Context(Path(order.out), device, order.began, deadline, audience, order.details)
+    context = Context(Path(order.out), device, order.began, deadline, listener, order.details)
     try:
         return TASKS[order.task](job, context)
     except InputError as error:
         if order.task in ("solve", "gradient"):
-            with_all_problems(job.shots, str(error), audience)
+            with_all_problems(job.shots, str(error), listener)
         raise
 
 

@@ -30,7 +30,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Audience:
+class Listener:
     tell: Callable[[Progress], None] = lambda progress: None
     warn: Callable[[str], None] = lambda warning: None
     """For what is known before the long work. The result has it again."""

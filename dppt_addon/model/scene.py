@@ -10,8 +10,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .lens import Lens
-
 Array = NDArray[Any]
 Layers = dict[str, dict[str, Array]]
 """Images by material, then by name."""
@@ -158,6 +156,23 @@ class Sheet:
     body: int = 0
 
 
+@dataclass(frozen=True)
+class Lens:
+    """A point at radius r moves outward by (1 + k1 r² + ... + k4 r⁸) / (1 + d1 r² + ... + d3 r⁶).
+
+    Points are on the plane at unit distance, with y down. For a fisheye, r is the angle instead.
+    """
+
+    radial: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
+    divisor: tuple[float, ...] = (0.0, 0.0, 0.0)
+    tangential: tuple[float, ...] = (0.0, 0.0)
+    fisheye: bool = False
+
+    @property
+    def numbers(self) -> tuple[float, ...]:
+        return (*self.radial, *self.divisor, *self.tangential, float(self.fisheye))
+
+
 @dataclass(frozen=True, eq=False)
 class Camera:
     name: str
@@ -262,6 +277,8 @@ class Scene:
     ambience: Ambience = Ambience()
     patches: tuple[Patch, ...] = ()
     moments: tuple[Moment, ...] = ()
+    diffuse_polarization: float = 1.0
+    """Of all dielectrics: from 0, as in Cycles, to 1, as under a smooth coat."""
 
     @property
     def glows(self) -> bool:

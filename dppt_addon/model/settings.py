@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from .errors import InputError
+from ..common.errors import InputError
 
 MAPS = ("albedo", "roughness", "normal")
 """Solved unless the settings say otherwise, and always written."""
@@ -15,13 +15,15 @@ SOLVABLE = {
     "normal": "A tangent-space normal map",
     "metallic": "A map of where the surface is metal",
     "specular": "A map of the Specular IOR Level. Highlights then cannot calibrate the lights",
-    "auto": "Correct lights, exposures and filters where the photos clearly disagree with the "
-    "scene, and add a metallic map where they show metal",
+    "auto": "Correct cameras, lights, exposures and filters where the photos clearly disagree with "
+    "the scene, and add a metallic map where they show metal",
     "exposure": "Each photo's exposure",
     "polarizer": "The filters' angles, however far off they are",
     "light": "The lights' power and colour, a flash's offset, stray light and the world's image",
     "shape": "The vertices' positions, as a shape key",
+    "camera": "Each photo's pose and each lens, however far off they are",
 }
+CALIBRATED = ("auto", "exposure", "polarizer", "light", "camera")
 PARAMETERS = {
     "albedo": "The base colour, in all three channels",
     "roughness": "The roughness",
@@ -188,7 +190,7 @@ class Settings:
 
     @property
     def calibrates(self) -> bool:
-        return not set(self.solve).isdisjoint(("auto", "exposure", "polarizer", "light"))
+        return not set(self.solve).isdisjoint(CALIBRATED)
 
     @property
     def maps(self) -> tuple[str, ...]:

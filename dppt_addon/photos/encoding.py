@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import OpenImageIO as oiio
 
-from ..model.color import from_srgb
-from ..model.errors import InputError
+from ..common.color import from_srgb
+from ..common.errors import InputError
 from ..model.scene import Array
 from ..model.shots import Shot
 from .files import Header

@@ -1,5 +1,6 @@
 """Reading and writing image files, through OpenImageIO."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -8,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import OpenImageIO as oiio
 
-from ..model.atomic import replacing
-from ..model.checks import check_size
-from ..model.errors import InputError
+from ..common.atomic import replacing
+from ..common.errors import InputError
 from ..model.scene import Array
+
+MOST_PIXELS, LONGEST_SIDE = 2**28, 2**15
 
 oiio.attribute("imageinput:strict", 1)
 
@@ -132,3 +134,11 @@ def _opened(path: Path) -> Iterator[oiio.ImageInput]:
         yield file
     finally:
         file.close()
+
+
+def check_size(size: tuple[int, int], what: str) -> None:
+    if math.prod(size) > MOST_PIXELS or max(size) > LONGEST_SIDE:
+        raise InputError(
+            f"{what} has {size[0]} x {size[1]} pixels. The limit is {MOST_PIXELS // 10**6} "
+            f"megapixels, and {LONGEST_SIDE} a side. Scale it down."
+        )

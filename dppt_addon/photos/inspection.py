@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..model.errors import InputError
+from ..common.errors import InputError
 from ..model.shots import STOKES, Photo, Shot
 from .measurements import READERS, read_photo
 

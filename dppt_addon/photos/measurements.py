@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model.errors import InputError
+from ..common.errors import InputError
 from ..model.scene import Array
 from ..model.shots import MOSAICS, STOKES, Photo, Shot
 from .encoding import decoded

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..model.checks import check_size
-from ..model.errors import InputError
-from ..model.matching import RAW_SUFFIXES
+from ..capture.matching import RAW_SUFFIXES
+from ..common.errors import InputError
 from ..model.shots import Shot
-from .files import Header, read_header
+from .files import Header, check_size, read_header
 from .raw import read_raw_header
 
 

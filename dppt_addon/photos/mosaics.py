@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from ..model.errors import InputError
+from ..common.errors import InputError
 from ..model.scene import Array
 from ..model.settings import ORIENTATIONS
 from ..model.shots import MOSAICS, Photo, Shot

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..model.color import to_srgb
+from ..common.color import to_srgb
 from ..model.scene import Array
 
 SIGNED = (

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import rawpy
 
-from ..model.errors import InputError
+from ..common.errors import InputError
 from ..model.scene import Array
 from .files import Header, resized
 

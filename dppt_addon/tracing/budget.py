@@ -4,12 +4,13 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
 import drjit as dr
 import mitsuba as mi
 
-from ..model.errors import is_lack_of_memory
+from ..common.errors import is_lack_of_memory
 
 BYTES_PER_PATH = 1024
 """What a launch holds for each, with room to spare."""
@@ -56,4 +57,7 @@ class Budget:
             dr.flush_malloc_cache()
 
 
-budget = Budget()
+@cache
+def budget() -> Budget:
+    """That of this process's device, which is measured when it is first asked for."""
+    return Budget()

@@ -6,13 +6,13 @@ import drjit as dr
 import mitsuba as mi
 
 from ..optics.stokes import Stokes, add, measure
-from .geometry import Point
+from .device_scene import DeviceScene
+from .geometry import SurfaceInteraction
 from .maps import Footprint
-from .records import Vertex, scatter_beams
+from .records import Vertex, scatter_light_samples
 from .sampling import finite
 from .shape_derivative import add_by_corners
-from .stage import Stage
-from .views import Sight
+from .views import CameraRay
 
 
 @dataclass
@@ -21,77 +21,92 @@ class Gradients:
 
     maps: mi.Float | None = None
     angle: mi.Float | None = None
-    """One number, for the filter that `Stage.turning` names."""
+    """One number, for the filter that `DeviceScene.turning` names."""
     sky: mi.Float | None = None
     """Four floats for each pixel of the world's image. Its direct view is left out."""
     corners: mi.Float | None = None
     """See `shape_derivative`."""
     by_texel: bool = False
-    """Find the `Sensitivity` even with no buffer for the maps."""
+    """Find the `TexelDerivative` even with no buffer for the maps."""
 
 
 @dataclass
-class Sensitivity:
+class TexelDerivative:
     """The derivative by the interpolated texel at one vertex."""
 
     footprint: Footprint
     texel: mi.ArrayXf
     derivative: mi.ArrayXf
 
-    def or_else(self, other: "Sensitivity") -> "Sensitivity":
-        chosen: Sensitivity = dr.select(self.footprint.valid, self, other)
+    def or_else(self, other: "TexelDerivative") -> "TexelDerivative":
+        chosen: TexelDerivative = dr.select(self.footprint.valid, self, other)
         return chosen
 
 
 class Derivatives:
     def __init__(
-        self, stage: Stage, maps: mi.Float | None, sight: Sight, gradients: Gradients
+        self, scene: DeviceScene, maps: mi.Float | None, camera_ray: CameraRay, gradients: Gradients
     ) -> None:
-        self.stage, self.maps, self.sight, self.gradients = stage, maps, sight, gradients
+        self.device_scene, self.maps, self.camera_ray, self.gradients = (
+            scene,
+            maps,
+            camera_ray,
+            gradients,
+        )
 
-    def nothing(self) -> Sensitivity:
-        zeros = dr.zeros(mi.ArrayXf, (self.stage.materials.width, 1))
-        return Sensitivity(dr.zeros(Footprint), zeros, mi.ArrayXf(zeros))
+    def nothing(self) -> TexelDerivative:
+        zeros = dr.zeros(mi.ArrayXf, (self.device_scene.materials.width, 1))
+        return TexelDerivative(dr.zeros(Footprint), zeros, mi.ArrayXf(zeros))
 
-    def add(self, vertex: Vertex, prefix: Stokes, suffix: Stokes) -> Sensitivity:
+    def add(self, vertex: Vertex, prefix: Stokes, suffix: Stokes) -> TexelDerivative:
         """`suffix` is the light that leaves the next vertex."""
-        stage, gradients = self.stage, self.gradients
+        scene, gradients = self.device_scene, self.gradients
         if gradients.angle is not None:
             add_by_angle(prefix, rate_by_angle(vertex, suffix), gradients.angle)
         if gradients.sky is not None:
             self._add_by_sky(vertex, prefix, gradients.sky)
         if gradients.corners is not None:
-            add_by_corners(stage, self.maps, self.sight, vertex, prefix, suffix, gradients.corners)
+            add_by_corners(
+                scene, self.maps, self.camera_ray, vertex, prefix, suffix, gradients.corners
+            )
         if gradients.maps is None and not gradients.by_texel:
             return self.nothing()
-        point = stage.geometry.point(vertex.hit)
-        footprint = stage.materials.footprint(point)
-        texel = footprint.read(self.maps, stage.materials.width)
+        point = scene.geometry.point(vertex.hit)
+        footprint = scene.materials.footprint(point)
+        texel = footprint.read(self.maps, scene.materials.width)
         attached = mi.ArrayXf(texel)
         dr.enable_grad(attached)
-        dr.backward(dr.sum(measure(prefix, shaded(stage, vertex, point, attached, suffix))))
+        dr.backward(dr.sum(measure(prefix, shaded(scene, vertex, point, attached, suffix))))
         derivative = finite(dr.grad(attached))
         if gradients.maps is not None:
             footprint.add(gradients.maps, derivative)
-        return Sensitivity(footprint, texel, derivative)
+        return TexelDerivative(footprint, texel, derivative)
 
     def _add_by_sky(self, vertex: Vertex, prefix: Stokes, gradient: mi.Float) -> None:
-        stage, sky, beam = self.stage, self.stage.sky, vertex.beams[-1]
-        assert sky is not None
-        surface = stage.materials.surface_at(
-            stage.geometry.point(vertex.hit), vertex.outgoing, self.maps
+        scene, sky, light_sample = (
+            self.device_scene,
+            self.device_scene.sky,
+            vertex.light_samples[-1],
         )
-        sampled = measure(prefix, scatter_beams(surface, vertex.outgoing, [beam], stage.components))
-        sky.add(gradient, beam.direction, finite(sampled / sky.pixel(beam.direction)))
+        assert sky is not None
+        bsdf = scene.materials.bsdf_at(scene.geometry.point(vertex.hit), vertex.outgoing, self.maps)
+        sampled = measure(
+            prefix, scatter_light_samples(bsdf, vertex.outgoing, [light_sample], scene.components)
+        )
+        sky.add(
+            gradient, light_sample.direction, finite(sampled / sky.pixel(light_sample.direction))
+        )
         escaped = vertex.advanced(prefix)[0] * vertex.onward.sky_weight * sky.gain
         sky.add(gradient, vertex.incoming, finite(escaped))
 
 
-def shaded(stage: Stage, vertex: Vertex, point: Point, texel: mi.ArrayXf, suffix: Stokes) -> Stokes:
+def shaded(
+    scene: DeviceScene, vertex: Vertex, point: SurfaceInteraction, texel: mi.ArrayXf, suffix: Stokes
+) -> Stokes:
     """`vertex.leaving(suffix)`, if its material has the values of `texel`."""
-    surface = stage.materials.surface(point, vertex.outgoing, texel, mi.Bool(True))
-    direct = scatter_beams(surface, vertex.outgoing, vertex.beams, stage.components)
-    factor = surface.scatter(vertex.outgoing, vertex.incoming, vertex.weight)
+    bsdf = scene.materials.bsdf(point, vertex.outgoing, texel, mi.Bool(True))
+    direct = scatter_light_samples(bsdf, vertex.outgoing, vertex.light_samples, scene.components)
+    factor = bsdf.scatter(vertex.outgoing, vertex.incoming, vertex.weight)
     return add(direct, factor(vertex.onward.carry(suffix)))
 
 

@@ -1,32 +1,40 @@
 """The light that comes straight from the lights, by way of the first surface alone."""
 
+import drjit as dr
 import mitsuba as mi
 
-from ..optics.material import Surface
+from ..optics.bsdf import BSDF
 from ..optics.stokes import Stokes
+from .device_scene import DeviceScene
+from .integrator import Samples
 from .paths import begin, trace
-from .pixels import Samples
-from .records import scatter_beams
-from .stage import Stage
+from .records import scatter_light_samples
+from .shape_derivative import light_samples_from
 
 
 class DirectLight:
     """Traced once, then shaded for any number of materials."""
 
-    def __init__(self, stage: Stage, maps: mi.Float, samples: Samples) -> None:
-        self._stage, self._sight = stage, samples.sight
-        self._first, head = begin(stage, samples.sight, samples.random)
-        stretch = trace(stage, maps, head, most=1)
-        self._vertex = stretch.vertices.read(mi.UInt32(0), stretch.length > 0)
-        self._point = stage.geometry.point(head.hit, head.alive)
-        self.footprint = stage.materials.footprint(self._point, head.alive)
+    def __init__(self, scene: DeviceScene, maps: mi.Float, samples: Samples) -> None:
+        self._scene, self._camera_ray = scene, samples.camera_ray
+        self._first, state = begin(scene, samples.camera_ray, samples.random)
+        subpath = trace(scene, maps, state, most=1)
+        self._vertex = subpath.vertices.read(mi.UInt32(0), subpath.length > 0)
+        self._point = scene.geometry.point(state.hit, state.alive)
+        self.lands = state.alive
+        self.facing = dr.select(state.alive, dr.abs(dr.dot(self._point.normal, state.outgoing)), 1)
+        self.footprint = scene.materials.footprint(self._point, state.alive)
 
-    def surface(self, texel: list[mi.Float]) -> Surface:
-        outgoing, recovered = -self._sight.ray.d, self.footprint.valid
-        return self._stage.materials.surface(self._point, outgoing, texel, recovered)
+    def bsdf(self, texel: list[mi.Float]) -> BSDF:
+        outgoing, recovered = -self._camera_ray.ray.d, self.footprint.valid
+        return self._scene.materials.bsdf(self._point, outgoing, texel, recovered)
 
-    def light(self, surface: Surface) -> Stokes:
-        """In the image's basis."""
-        outgoing, components = -self._sight.ray.d, self._stage.components
-        light = scatter_beams(surface, outgoing, self._vertex.beams, components)
-        return self._sight.to_image(self._first.filtered(light))
+    def light(self, bsdf: BSDF, lamp_offset: mi.Vector3f | None = None) -> Stokes:
+        """In the image's basis. The offset is 0, and may be attached for its derivative."""
+        outgoing, samples = -self._camera_ray.ray.d, self._vertex.light_samples
+        if lamp_offset is not None:
+            samples = light_samples_from(
+                self._scene, self._vertex, self._point.position - lamp_offset
+            )
+        light = scatter_light_samples(bsdf, outgoing, samples, self._scene.components)
+        return self._camera_ray.to_image(self._first.filtered(light))

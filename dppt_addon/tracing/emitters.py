@@ -8,17 +8,17 @@ import numpy as np
 
 from ..model.scene import Scene, World
 from ..optics.stokes import unpolarized
-from .geometry import Geometry, Point, area_vectors, corner_positions
+from .geometry import Geometry, SurfaceInteraction, area_vectors, corner_positions
 from .materials import Materials
 from .rays import Hit
-from .sampling import Candidate, Random
+from .sampling import EmitterSample, Random
 from .table import Table
 from .textures import repeat
 from .transfer import upload
 
 
 @dataclass
-class Glow:
+class EmissiveTriangles:
     """Emissive triangles, sampled in proportion to their power."""
 
     distribution: mi.DiscreteDistribution
@@ -26,7 +26,7 @@ class Glow:
     """For each triangle, over area."""
 
     @classmethod
-    def build(cls, scene: Scene) -> "Glow | None":
+    def build(cls, scene: Scene) -> "EmissiveTriangles | None":
         radiance = np.array([np.abs(m.emission.pixels).mean() for m in scene.materials])
         radiance = np.concatenate([radiance[m.materials] * m.seen_by_bounces for m in scene.meshes])
         if not radiance.any():
@@ -43,7 +43,7 @@ class Glow:
         position: mi.Vector3f,
         random: Random,
         components: int,
-    ) -> Candidate:
+    ) -> EmitterSample:
         triangle = self.distribution.sample(random.one())
         hit = Hit(view, triangle, mi.warp.square_to_uniform_triangle(random.two()))
         point = geometry.point(hit)
@@ -54,10 +54,15 @@ class Glow:
         radiance = materials.emission(point, pdf > 0) / dr.maximum(pdf, 1e-20)
         slant = dr.maximum(dr.abs(dr.dot(point.face_normal, direction)), 1e-3)
         short = distance * (1 - 1e-4) - point.clearance / slant
-        return Candidate(direction, short, unpolarized(radiance, components), pdf, triangle)
+        return EmitterSample(direction, short, unpolarized(radiance, components), pdf, triangle)
 
     def pdf(
-        self, hit: Hit, point: Point, direction: mi.Vector3f, distance: mi.Float, active: mi.Bool
+        self,
+        hit: Hit,
+        point: SurfaceInteraction,
+        direction: mi.Vector3f,
+        distance: mi.Float,
+        active: mi.Bool,
     ) -> mi.Float:
         cosine = dr.maximum(dr.abs(dr.dot(point.face_normal, direction)), 1e-6)
         density = dr.gather(mi.Float, self.density, hit.triangle, active)
@@ -65,7 +70,7 @@ class Glow:
 
 
 @dataclass
-class Sky:
+class Environment:
     """The world. A uniform one is not sampled: the BSDF's own samples suit it best."""
 
     colors: Table
@@ -73,14 +78,12 @@ class Sky:
     image: mi.Emitter | None
 
     @classmethod
-    def build(
-        cls, scene: Scene, image: mi.Emitter | None = None, even_if_black: bool = False
-    ) -> "Sky | None":
+    def build(cls, scene: Scene, image: mi.Emitter | None = None) -> "Environment | None":
         """`image` is that of an earlier sky for the same world."""
         world, gain = scene.world, np.array(scene.ambience.gain, float)
         has_image = world.radiance.size > 3 and world.radiance.any()
         uniform = scene.ambience.stray + gain * (0 if has_image else world.radiance[0, 0])
-        if not (has_image or uniform.any() or even_if_black):
+        if not (has_image or uniform.any()):
             return None
         if has_image and image is None:
             image = _panorama(world)
@@ -92,12 +95,14 @@ class Sky:
     def gain(self) -> mi.Color3f:
         return mi.Color3f(self.colors.at(mi.UInt32(0)).gain)
 
-    def sample(self, random: Random, components: int) -> Candidate:
+    def sample(self, random: Random, components: int) -> EmitterSample:
         assert self.image is not None
         found, radiance = self.image.sample_direction(dr.zeros(mi.Interaction3f), random.two())
         radiance *= self.gain
         light = unpolarized(dr.select(found.pdf > 0, radiance, 0), components)
-        return Candidate(found.d, mi.Float(dr.largest(mi.Float)), light, found.pdf, mi.UInt32(0))
+        return EmitterSample(
+            found.d, mi.Float(dr.largest(mi.Float)), light, found.pdf, mi.UInt32(0)
+        )
 
     def radiance(self, direction: mi.Vector3f, image_weight: mi.Float) -> mi.Color3f:
         uniform = mi.Color3f(self.colors.at(mi.UInt32(0)).uniform)

@@ -1,61 +1,87 @@
 """Forward mode: the derivative of the light by one parameter, folded beside the light itself."""
 
+from collections.abc import Callable, Sequence
+
 import drjit as dr
 import mitsuba as mi
 
 from ..optics.stokes import Stokes, add, darkness
 from .derivatives import rate_by_angle, shaded
+from .device_scene import DeviceScene
+from .integrator import Samples, pixel_means
 from .paths import begin, first_rates, trace
-from .pixels import Samples, pixel_means
-from .records import Stretch, Vertex
+from .records import Subpath, Vertex
 from .sampling import Sampling, finite
-from .stage import Stage
 from .views import Pixels
 
 
-def render_rate(
-    stage: Stage, maps: mi.Float | None, pixels: Pixels, sampling: Sampling, change: mi.Float | None
+def jacobian(
+    function: Callable[[list[mi.Float]], Stokes], values: Sequence[mi.Float]
+) -> tuple[Stokes, list[Stokes]]:
+    """The light that a function of these values gives, and its derivative by each of them."""
+    attached = [mi.Float(dr.detach(value)) for value in values]
+    dr.enable_grad(attached)
+    light, columns = function(attached), []
+    for value in attached:
+        dr.set_grad(value, 1)
+        dr.enqueue(dr.ADMode.Forward, value)
+        dr.traverse(dr.ADMode.Forward, flags=dr.ADFlag.ClearVertices)
+        columns.append([finite(dr.grad(component)) for component in light])
+        dr.clear_grad(light)
+    return [finite(dr.detach(component)) for component in light], columns
+
+
+def render_derivative(
+    scene: DeviceScene,
+    maps: mi.Float | None,
+    pixels: Pixels,
+    sampling: Sampling,
+    change: mi.Float | None,
 ) -> Stokes:
     """The derivative of `render`, as the maps move along `change` and the stage's filter turns."""
-    samples = Samples.of(stage, pixels, sampling)
-    first, head = begin(stage, samples.sight, samples.random)
-    light, rate = _fold(stage, maps, change, trace(stage, maps, head))
+    samples = Samples.of(scene, pixels, sampling)
+    first, state = begin(scene, samples.camera_ray, samples.random)
+    light, rate = _fold(scene, maps, change, trace(scene, maps, state))
     rate = first.filtered(rate)
-    if stage.turns:
-        rate = add(rate, first_rates(stage, samples.sight).carry(light))
-    rate = [finite(component) for component in samples.sight.to_image(rate)]
+    if scene.turns:
+        rate = add(rate, first_rates(scene, samples.camera_ray).carry(light))
+    rate = [finite(component) for component in samples.camera_ray.to_image(rate)]
     dr.eval(rate)
     return pixel_means(rate, sampling)
 
 
 @dr.syntax
 def _fold(
-    stage: Stage, maps: mi.Float | None, change: mi.Float | None, stretch: Stretch
+    scene: DeviceScene, maps: mi.Float | None, change: mi.Float | None, subpath: Subpath
 ) -> tuple[Stokes, Stokes]:
     """L = E + B L, and so dL = dE + dB L + B dL."""
-    light, rate = darkness(stage.components), darkness(stage.components)
-    index = mi.UInt32(stretch.length)
-    while dr.hint(index > 0, exclude=[stage, maps, change, stretch]):
+    light, rate = darkness(scene.components), darkness(scene.components)
+    index = mi.UInt32(subpath.length)
+    while dr.hint(index > 0, exclude=[scene, maps, change, subpath]):
         index -= 1
-        vertex = stretch.vertices.read(index)
+        vertex = subpath.vertices.read(index)
         carried = vertex.factor(vertex.onward.filtered(rate))
-        rate = add(_local_rate(stage, maps, change, vertex, light), carried)
+        rate = add(_local_rate(scene, maps, change, vertex, light), carried)
         light = vertex.leaving(light)
     return light, rate
 
 
 def _local_rate(
-    stage: Stage, maps: mi.Float | None, change: mi.Float | None, vertex: Vertex, suffix: Stokes
+    scene: DeviceScene,
+    maps: mi.Float | None,
+    change: mi.Float | None,
+    vertex: Vertex,
+    suffix: Stokes,
 ) -> Stokes:
-    rate = darkness(stage.components) if vertex.rates is None else rate_by_angle(vertex, suffix)
+    rate = darkness(scene.components) if vertex.rates is None else rate_by_angle(vertex, suffix)
     if change is None:
         return rate
-    point = stage.geometry.point(vertex.hit)
-    footprint, width = stage.materials.footprint(point), stage.materials.width
+    point = scene.geometry.point(vertex.hit)
+    footprint, width = scene.materials.footprint(point), scene.materials.width
     texel = footprint.read(maps, width)
     dr.enable_grad(texel)
     dr.set_grad(texel, footprint.read(change, width))
-    found = dr.forward_to(shaded(stage, vertex, point, texel, suffix), flags=_LENIENT)
+    found = dr.forward_to(shaded(scene, vertex, point, texel, suffix), flags=_LENIENT)
     return add(rate, [dr.select(footprint.valid, finite(part), 0) for part in found])
 
 

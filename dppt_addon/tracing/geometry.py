@@ -1,7 +1,7 @@
 """Triangles, and what is known where a ray hits one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 import drjit as dr
@@ -9,7 +9,7 @@ import mitsuba as mi
 import numpy as np
 
 from ..model.scene import Array, Mesh
-from .rays import Hit, Motions, Obstacles
+from .rays import Accelerator, Hit, Motions
 from .table import Table
 
 CLEARANCE = 2e-5
@@ -17,7 +17,7 @@ CLEARANCE = 2e-5
 
 
 @dataclass
-class Point:
+class SurfaceInteraction:
     """A hit with its triangle's attributes. The normals point outward."""
 
     position: mi.Vector3f
@@ -39,9 +39,9 @@ class Point:
 @dataclass
 class Geometry:
     triangles: Table
-    for_camera: Obstacles
-    for_bounces: Obstacles
-    for_shadows: Obstacles
+    for_camera: Accelerator
+    for_bounces: Accelerator
+    for_shadows: Accelerator
     motions: Motions | None
 
     @classmethod
@@ -51,26 +51,32 @@ class Geometry:
             tuple(mesh.seen_by_bounces for mesh in meshes),
             tuple(mesh.casts_shadows for mesh in meshes),
         )
-        built: dict[tuple[bool, ...], Obstacles] = {}
+        built: dict[tuple[bool, ...], Accelerator] = {}
         for shown in dict.fromkeys(visible):
-            built[shown] = Obstacles.build(meshes, shown, motions, built.get(visible[0]))
+            built[shown] = Accelerator.build(meshes, shown, motions, built.get(visible[0]))
         camera, bounces, shadows = (built[shown] for shown in visible)
         return cls(_tabulate(meshes), camera, bounces, shadows, motions)
+
+    def posed(self, motions: Motions | None) -> "Geometry":
+        """For other views, in which the bodies stand elsewhere."""
+        kinds = self.for_camera, self.for_bounces, self.for_shadows
+        camera, bounces, shadows = (replace(kind, motions=motions) for kind in kinds)
+        return Geometry(self.triangles, camera, bounces, shadows, motions)
 
     def move(self, meshes: Sequence[Mesh]) -> None:
         """To the same meshes with other vertices."""
         self.triangles = _tabulate(meshes)
         kinds = self.for_camera, self.for_bounces, self.for_shadows
-        for obstacles in {id(kind): kind for kind in kinds}.values():
-            obstacles.move(meshes)
+        for accelerator in {id(kind): kind for kind in kinds}.values():
+            accelerator.move(meshes)
 
-    def point(self, hit: Hit, active: mi.Bool = True, at_rest: bool = False) -> Point:
+    def point(self, hit: Hit, active: mi.Bool = True, at_rest: bool = False) -> SurfaceInteraction:
         """A body that is `at_rest` is where it was exported, whatever the view."""
         return self.on(self.triangles.at(hit.triangle, active), hit, active, at_rest)
 
     def on(
         self, row: SimpleNamespace, hit: Hit, active: mi.Bool = True, at_rest: bool = False
-    ) -> Point:
+    ) -> SurfaceInteraction:
         """From the triangle's row."""
         second, third = hit.barycentric
 
@@ -85,7 +91,7 @@ class Geometry:
             position = motion.turned(position) + motion.shift
             normal, tangent, face_normal = map(motion.turned, (normal, tangent, face_normal))
             clearance += CLEARANCE * dr.max(dr.abs(position))
-        return Point(
+        return SurfaceInteraction(
             position=position,
             face_normal=face_normal,
             clearance=clearance,

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model.analyzer import filter_rows, image_slopes
-from ..model.color import LUMINANCE
-from ..model.errors import InputError
+from ..common.color import LUMINANCE
+from ..common.errors import InputError
 from ..model.job import Job
 from ..model.scene import Array, Camera
-from .images import Frame, Imager
-from .stage import Stage
+from ..sensor.analyzer import filter_rows, image_slopes
+from .device_scene import DeviceScene
+from .images import Frame, Renderer
 from .views import group
 
 SIDE, PATHS = 96, 64
@@ -28,9 +28,9 @@ def least_glare(job: Job, region: tuple[float, float, float, float]) -> tuple[fl
     """
     shot = replace(job.shots[0], camera=_cropped(job.shots[0].camera, region))
     (view,) = group([shot], [shot.camera.resolution])
-    stage = Stage.build(job.scene, [view], job.settings.depth, job.settings.replay_plan)
-    imager, optic = (
-        Imager(stage, None, job.settings.seed),
+    scene = DeviceScene.build(job.scene, [view], job.settings.depth, job.settings.replay_plan)
+    renderer, optic = (
+        Renderer(scene, None, job.settings.seed),
         replace(shot.camera.filter, kind="LINEAR"),
     )
     slopes = image_slopes(shot.camera, view.size)
@@ -38,7 +38,7 @@ def least_glare(job: Job, region: tuple[float, float, float, float]) -> tuple[fl
     curves: list[Array] = []
     angles: list[float] = []
     while len(curves) < FEWEST_PASSES or (len(curves) < MOST_PASSES and _error(angles) > SURE):
-        stokes = imager.stokes(Frame(0, view), PATHS)[:3] @ LUMINANCE
+        stokes = renderer.stokes(Frame(0, view), PATHS)[:3] @ LUMINANCE
         # Brightness is a short Fourier series in the angle, so a few angles give all others.
         curves.append(np.fft.irfft(np.fft.rfft(np.tensordot(rows, stokes, 3)), 3600))
         angles.append(math.pi * int(curves[-1].argmin()) / 3600)

@@ -13,11 +13,11 @@ import mitsuba as mi
 from ..model.settings import Replay
 from ..optics.stokes import Stokes, add, darkness, measure, scale
 from .cache import Cache
-from .derivatives import Derivatives, Sensitivity
-from .paths import Head, extend
+from .derivatives import Derivatives, TexelDerivative
+from .device_scene import DeviceScene
+from .paths import PathState, extend
 from .records import Vertex
 from .sampling import finite
-from .stage import Stage
 
 
 @dataclass
@@ -65,27 +65,29 @@ class Transfer:
 
 @dr.syntax
 def across(
-    stage: Stage, maps: mi.Float | None, head: Head, end: mi.UInt32
-) -> tuple[Transfer, Head]:
+    scene: DeviceScene, maps: mi.Float | None, state: PathState, end: mi.UInt32
+) -> tuple[Transfer, PathState]:
     """Trace up to the vertex of this index, and keep no record."""
-    transfer, head = Transfer.identity(stage.components), dr.copy(head)
-    while dr.hint(head.alive & (head.index < end), exclude=[stage, maps, end]):
-        vertex, head = extend(stage, maps, head)
+    transfer, state = Transfer.identity(scene.components), dr.copy(state)
+    while dr.hint(state.alive & (state.index < end), exclude=[scene, maps, end]):
+        vertex, state = extend(scene, maps, state)
         transfer = transfer.then(vertex)
-    return transfer, head
+    return transfer, state
 
 
 @dr.syntax
-def fold_blocks(stage: Stage, maps: mi.Float | None, head: Head) -> tuple[Stokes, Cache[Stokes]]:
+def fold_blocks(
+    scene: DeviceScene, maps: mi.Float | None, state: PathState
+) -> tuple[Stokes, Cache[Stokes]]:
     """The light that leaves the first vertex, and the same for the first of each block."""
-    interval, head, count = stage.replay.interval, dr.copy(head), mi.UInt32(0)
-    most = stage.depth // interval + 2
-    transfers = Cache(Transfer.identity(stage.components), most)
-    while dr.hint(head.alive, exclude=[stage, maps]):
-        transfer, head = across(stage, maps, head, head.index + interval)
+    interval, state, count = scene.replay.interval, dr.copy(state), mi.UInt32(0)
+    most = scene.depth // interval + 2
+    transfers = Cache(Transfer.identity(scene.components), most)
+    while dr.hint(state.alive, exclude=[scene, maps]):
+        transfer, state = across(scene, maps, state, state.index + interval)
         transfers.write(count, transfer)
         count += 1
-    leaving = darkness(stage.components)
+    leaving = darkness(scene.components)
     suffixes = Cache(leaving, most)
     suffixes.write(count, leaving)
     while dr.hint(count > 0, exclude=[transfers]):
@@ -97,21 +99,25 @@ def fold_blocks(stage: Stage, maps: mi.Float | None, head: Head) -> tuple[Stokes
 
 @dr.syntax
 def replay_hybrid(
-    head: Head, suffixes: Cache[Stokes], prefix: Stokes, derivatives: Derivatives
-) -> Sensitivity:
-    stage, maps, interval = derivatives.stage, derivatives.maps, derivatives.stage.replay.interval
-    head, prefix, first = dr.copy(head), dr.copy(prefix), derivatives.nothing()
-    passed = Transfer.identity(stage.components)
-    while dr.hint(head.alive, exclude=[stage, maps, suffixes, derivatives]):
-        block = head.index // interval
+    state: PathState, suffixes: Cache[Stokes], prefix: Stokes, derivatives: Derivatives
+) -> TexelDerivative:
+    scene, maps, interval = (
+        derivatives.device_scene,
+        derivatives.maps,
+        derivatives.device_scene.replay.interval,
+    )
+    state, prefix, first = dr.copy(state), dr.copy(prefix), derivatives.nothing()
+    passed = Transfer.identity(scene.components)
+    while dr.hint(state.alive, exclude=[scene, maps, suffixes, derivatives]):
+        block = state.index // interval
         end = (block + 1) * interval
-        vertex, head = extend(stage, maps, head)
+        vertex, state = extend(scene, maps, state)
         passed = passed.then(vertex)
-        quick, known = passed.undone(suffixes.read(block), stage.replay)
-        known &= head.alive & (head.index < end)
-        rest = across(stage, maps, head, dr.select(known, 0, end))[0]
+        quick, known = passed.undone(suffixes.read(block), scene.replay)
+        known &= state.alive & (state.index < end)
+        rest = across(scene, maps, state, dr.select(known, 0, end))[0]
         suffix = dr.select(known, quick, rest(suffixes.read(block + 1)))
         first = first.or_else(derivatives.add(vertex, prefix, suffix))
         prefix = vertex.advanced(prefix)
-        passed = dr.select(head.index == end, Transfer.identity(stage.components), passed)
+        passed = dr.select(state.index == end, Transfer.identity(scene.components), passed)
     return first

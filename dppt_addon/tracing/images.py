@@ -9,17 +9,17 @@ from typing import Any
 import mitsuba as mi
 import numpy as np
 
-from ..model.analyzer import image_slopes, shot_rows
 from ..model.scene import Array
 from ..model.shots import Shot
 from ..optics.stokes import Stokes
+from ..sensor.analyzer import image_slopes, shot_rows
 from .budget import budget
 from .derivatives import Gradients
-from .forward import render_rate
+from .device_scene import DeviceScene
+from .forward import render_derivative
 from .freezer import Freezer
-from .pixels import backpropagate, render
+from .integrator import backpropagate, render
 from .sampling import Sampling
-from .stage import Stage
 from .transfer import upload_columns
 from .views import Pixels, View
 
@@ -57,17 +57,17 @@ class Frame:
 
     def strips(self) -> Iterator[tuple[slice, Pixels]]:
         height, width = self.shape
-        rows = max(budget.lanes // (PASS * width), 1)
+        rows = max(budget().lanes // (PASS * width), 1)
         for top in range(0, height, rows):
             strip = range(top, min(top + rows, height))
             yield slice(strip.start, strip.stop), Pixels.grid(self.index, width, strip, self.span)
 
 
-class Imager:
+class Renderer:
     """Stokes images are arrays of (components, height, width, 3)."""
 
-    def __init__(self, stage: Stage, maps: mi.Float | None, seed: int) -> None:
-        self.stage, self.maps = stage, maps
+    def __init__(self, scene: DeviceScene, maps: mi.Float | None, seed: int) -> None:
+        self.device_scene, self.maps = scene, maps
         self._seeds = count(hash((seed, 2)))
         self.frozen = Freezer()
 
@@ -75,11 +75,11 @@ class Imager:
         return self._image(frame, paths, render)
 
     def rate(self, frame: Frame, paths: int, change: mi.Float | None) -> Array:
-        """The Stokes image's derivative. See `render_rate`."""
-        return self._image(frame, paths, render_rate, change)
+        """The Stokes image's derivative. See `render_derivative`."""
+        return self._image(frame, paths, render_derivative, change)
 
     def _image(self, frame: Frame, paths: int, *kernel: Any) -> Array:
-        image = np.empty((self.stage.components, *frame.shape, 3), np.float32)
+        image = np.empty((self.device_scene.components, *frame.shape, 3), np.float32)
         for rows, pixels in frame.strips():
             strip = self._strip(pixels, paths, *kernel)
             image[:, rows] = np.moveaxis(strip, 1, 2).reshape(image[:, rows].shape)
@@ -91,14 +91,18 @@ class Imager:
             strip = adjoint[:, rows].reshape(len(adjoint), -1, 3)
             for sampling in self._passes(paths):
                 row = [mi.Color3f(upload_columns(part * sampling.count / paths)) for part in strip]
-                self.frozen(backpropagate, self.stage, self.maps, pixels, sampling, row, gradients)
+                self.frozen(
+                    backpropagate, self.device_scene, self.maps, pixels, sampling, row, gradients
+                )
 
     def _strip(
         self, pixels: Pixels, paths: int, kernel: Callable[..., Stokes], *more: Any
     ) -> Array:
         total, squares, traced = np.float32(0), np.float32(0), 0
         for passes, sampling in enumerate(self._passes(paths or MOST_PATHS), 1):
-            light = np.array(self.frozen(kernel, self.stage, self.maps, pixels, sampling, *more))
+            light = np.array(
+                self.frozen(kernel, self.device_scene, self.maps, pixels, sampling, *more)
+            )
             total, traced = total + light * sampling.count, traced + sampling.count
             squares = squares + light[0] ** 2
             if not paths and passes >= 4:

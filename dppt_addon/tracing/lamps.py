@@ -18,10 +18,10 @@ import numpy as np
 from ..model.scene import Lamp
 from ..optics import filters
 from ..optics.stokes import Stokes, add, scale, unpolarized
-from .sampling import Candidate, Random, power_heuristic
+from .sampling import EmitterSample, Random, power_heuristic
 from .sheets import Sheets, filtered
 from .table import Table
-from .turning import Turning, angle_of, turned
+from .turning import FilterRotation, angle_of, turned
 from .views import View
 
 
@@ -37,7 +37,7 @@ class Lamps:
     """Whether the BSDF's rays count the lamps that they cross, by MIS."""
     reach: mi.Float
     """A distance that takes any point out of the scene."""
-    turning: Turning | None = None
+    turning: FilterRotation | None = None
 
     @classmethod
     def build(cls, views: Sequence[View], reach: float) -> "Lamps | None":
@@ -48,7 +48,12 @@ class Lamps:
         have_area = any(min(lamp.half_size) > 0 for lamp in lamps)
         return cls(
             rows=Table.of_rows([_describe(lamp, reach) for lamp in lamps]),
-            lists=Table.of_columns({"first": np.cumsum(counts) - counts, "count": counts}),
+            lists=Table.of_rows(
+                [
+                    {"first": end - count, "count": count}
+                    for end, count in zip(counts.cumsum(), counts, strict=True)
+                ]
+            ),
             several=bool(counts.max() > 1),
             have_area=have_area,
             found_by_rays=have_area,
@@ -57,7 +62,7 @@ class Lamps:
 
     def sample(
         self, view: mi.UInt32, position: mi.Vector3f, random: Random, components: int
-    ) -> Candidate:
+    ) -> EmitterSample:
         lit_by = self.lists.at(view)
         index, odds = lit_by.first, mi.Float(1)
         if self.several:
@@ -71,7 +76,7 @@ class Lamps:
         light = patch.intensity(direction, components)
         light = scale(light, dr.select(lit_by.count > 0, dr.rcp(odds * distance**2), 0))
         pdf = patch.pdf(direction, distance) if self.found_by_rays else None
-        return Candidate(direction, distance, light, pdf, index)
+        return EmitterSample(direction, distance, light, pdf, index)
 
     def offset(self, index: mi.UInt32, position: mi.Vector3f, square: mi.Point2f) -> mi.Vector3f:
         """From a position to a point on a lamp."""

@@ -8,9 +8,9 @@ import mitsuba as mi
 import numpy as np
 
 from ..model.scene import Array, Material, Scene, Texture
+from ..optics.bsdf import BSDF
 from ..optics.fresnel import with_specular_level
-from ..optics.material import Surface
-from .geometry import Point
+from .geometry import SurfaceInteraction
 from .maps import CHANNELS, Atlas, Footprint, texel_width
 from .table import PACKET, Table
 from .textures import Input
@@ -28,8 +28,8 @@ class Materials:
     """Each material's place in the atlas. The size is 0 for one that is not recovered."""
     solved: tuple[str, ...]
     """The inputs that recovered materials take from the maps."""
-    glow: Table
-    """What multiplies all emission."""
+    shared: Table
+    """What multiplies all emission, and the scene's `diffuse_polarization`."""
     window: Table | None = None
     least_facing: float = 0.0
     """If not 0, normals are bent to face the viewer by at least this cosine.
@@ -47,7 +47,7 @@ class Materials:
             if name in solved or any(getattr(m, name).pixels.any() for m in materials)
         ]
         inputs = {n: Input.build([getattr(m, n) for m in materials]) for n in (*_ALWAYS, *used)}
-        return cls(inputs, _squares(scene, atlas), tuple(solved), _glow(scene))
+        return cls(inputs, _squares(scene, atlas), tuple(solved), _shared(scene))
 
     def placed(self, scene: Scene, atlas: Atlas) -> "Materials":
         """In another atlas. Outside its window, a material is as the scene has it."""
@@ -56,14 +56,14 @@ class Materials:
         )
         return replace(self, squares=_squares(scene, atlas), window=window)
 
-    def relit(self, scene: Scene) -> "Materials":
-        return replace(self, glow=_glow(scene))
+    def corrected(self, scene: Scene) -> "Materials":
+        return replace(self, shared=_shared(scene))
 
     @property
     def width(self) -> int:
         return texel_width(self.solved)
 
-    def footprint(self, point: Point, active: mi.Bool = True) -> Footprint:
+    def footprint(self, point: SurfaceInteraction, active: mi.Bool = True) -> Footprint:
         square = self.squares.at(point.material, active)
         uv, valid = point.uv, active & (square.size > 0)
         if self.window is not None:
@@ -73,18 +73,24 @@ class Materials:
             valid &= dr.all(uv < 1)
         return Footprint.under(uv, square.start, square.size, valid)
 
-    def emission(self, point: Point, active: mi.Bool) -> mi.Color3f:
+    def emission(self, point: SurfaceInteraction, active: mi.Bool) -> mi.Color3f:
         radiance = self.inputs["emission"].at(point.material, point.uv, point.bake_uv, active)
-        return dr.select(active, radiance * mi.Color3f(self.glow.at(mi.UInt32(0)).gain), 0)
+        return dr.select(active, radiance * mi.Color3f(self.shared.at(mi.UInt32(0)).gain), 0)
 
-    def surface_at(self, point: Point, outgoing: mi.Vector3f, maps: mi.Float | None) -> Surface:
+    def bsdf_at(
+        self, point: SurfaceInteraction, outgoing: mi.Vector3f, maps: mi.Float | None
+    ) -> BSDF:
         footprint = self.footprint(point)
         texel = None if maps is None else footprint.read(maps, self.width)
-        return self.surface(point, outgoing, texel, footprint.valid)
+        return self.bsdf(point, outgoing, texel, footprint.valid)
 
-    def surface(
-        self, point: Point, outgoing: mi.Vector3f, texel: mi.ArrayXf | None, recovered: mi.Bool
-    ) -> Surface:
+    def bsdf(
+        self,
+        point: SurfaceInteraction,
+        outgoing: mi.Vector3f,
+        texel: mi.ArrayXf | None,
+        recovered: mi.Bool,
+    ) -> BSDF:
         """The surface as seen from `outgoing`, with the values of `texel` where `recovered`."""
 
         def color(name: str) -> mi.Color3f:
@@ -103,12 +109,13 @@ class Materials:
         # An index of exactly 1 has no facet to refract through.
         glass_ior = dr.select(dr.abs(ior - 1) < 1e-2, 1.01, ior)
         normal = tilted * (side * dr.rsqrt(dr.maximum(dr.squared_norm(tilted), 1e-20)))
-        return Surface(
+        return BSDF(
             smooth_normal=self._facing(point.normal * side, outgoing),
             normal=self._facing(normal, outgoing),
             albedo=color("albedo"),
             roughness=color("roughness").x,
             coat_ior=with_specular_level(ior, color("specular").x),
+            diffuse_polarization=self.shared.at(mi.UInt32(0)).diffuse_polarization,
             metallic=share("metallic"),
             transmission=transmission,
             glass_ior=None
@@ -143,8 +150,9 @@ def _squares(scene: Scene, atlas: Atlas) -> Table:
     )
 
 
-def _glow(scene: Scene) -> Table:
-    return Table.of_rows([{"gain": np.array(scene.ambience.gain, float)}])
+def _shared(scene: Scene) -> Table:
+    gain, share = np.array(scene.ambience.gain, float), float(scene.diffuse_polarization)
+    return Table.of_rows([{"gain": gain, "diffuse_polarization": share}])
 
 
 def _resampled(texture: Texture, size: int, tile: int) -> Array:

@@ -9,23 +9,23 @@ from dataclasses import dataclass, replace
 import drjit as dr
 import mitsuba as mi
 
-from ..optics.material import Surface
+from ..optics.bsdf import BSDF
 from ..optics.stokes import add, multiply, scale, unpolarized
 from .cache import Cache, mapped
-from .geometry import Point
+from .device_scene import DeviceScene
+from .geometry import SurfaceInteraction
 from .rays import Hit
-from .records import Beam, Rates, Segment, Stretch, Vertex, scatter_beams
-from .sampling import Candidate, Random, power_heuristic
+from .records import AngleDerivatives, LightSample, Segment, Subpath, Vertex, scatter_light_samples
+from .sampling import EmitterSample, Random, power_heuristic
 from .sheets import filtered
-from .stage import Stage
-from .views import Sight
+from .views import CameraRay
 
 LEAST_SURVIVAL = 0.05
 """Russian roulette spares some dark paths: behind a black texel, the derivative is not dark."""
 
 
 @dataclass
-class Head:
+class PathState:
     """The end of a path that is still being traced. From a copy, it goes the same way again."""
 
     index: mi.UInt32
@@ -37,165 +37,190 @@ class Head:
     random: Random
 
 
-def begin(stage: Stage, sight: Sight, random: Random) -> tuple[Segment, Head]:
+def begin(scene: DeviceScene, camera_ray: CameraRay, random: Random) -> tuple[Segment, PathState]:
     """The camera's ray, and the path at its first vertex."""
-    hit, distance = first_hit(stage, sight)
-    first = _segment(stage, sight.ray, hit, distance, None, mi.Bool(True))
-    alive = first.lands & (stage.depth > 1)
-    return first, dr.copy(Head(mi.UInt32(0), hit, hit, alive, -sight.ray.d, mi.Color3f(1), random))
-
-
-def first_hit(stage: Stage, sight: Sight) -> tuple[Hit, mi.Float]:
-    """Clipping hides surfaces but no sheets, so a filter can stand right in front of a lens."""
-    clipped = mi.Ray3f(mi.Ray3f(sight.ray(sight.near), sight.ray.d), sight.far - sight.near)
-    hit, distance = stage.geometry.for_camera.nearest(
-        sight.view, clipped, mi.Bool(True), coherent=True
+    hit, distance = first_hit(scene, camera_ray)
+    first = _segment(scene, camera_ray.ray, hit, distance, None, mi.Bool(True))
+    alive = first.lands & (scene.depth > 1)
+    return first, dr.copy(
+        PathState(mi.UInt32(0), hit, hit, alive, -camera_ray.ray.d, mi.Color3f(1), random)
     )
-    return hit, distance + sight.near
 
 
-def first_rates(stage: Stage, sight: Sight) -> Rates:
+def first_hit(scene: DeviceScene, camera_ray: CameraRay) -> tuple[Hit, mi.Float]:
+    """Clipping hides surfaces but no sheets, so a filter can stand right in front of a lens."""
+    clipped = mi.Ray3f(
+        mi.Ray3f(camera_ray.ray(camera_ray.near), camera_ray.ray.d),
+        camera_ray.far - camera_ray.near,
+    )
+    hit, distance = scene.geometry.for_camera.nearest(
+        camera_ray.view, clipped, mi.Bool(True), coherent=True
+    )
+    return hit, distance + camera_ray.near
+
+
+def first_rates(scene: DeviceScene, camera_ray: CameraRay) -> AngleDerivatives:
     """Those of the camera's ray."""
     turn = mi.Float(0)
     dr.enable_grad(turn)
-    first = _segment(stage.turned(turn), sight.ray, *first_hit(stage, sight), None, mi.Bool(True))
-    return _rates(turn, Rates([], first.emitted, first.sheets))
+    first = _segment(
+        scene.turned(turn), camera_ray.ray, *first_hit(scene, camera_ray), None, mi.Bool(True)
+    )
+    return _rates(turn, AngleDerivatives([], first.emitted, first.sheets))
 
 
 @dr.syntax
-def trace(stage: Stage, maps: mi.Float | None, head: Head, most: int = 0) -> Stretch:
+def trace(scene: DeviceScene, maps: mi.Float | None, state: PathState, most: int = 0) -> Subpath:
     """The rest of the path, or at `most` this many vertices of it."""
-    most, length, head = most or max(stage.depth - 1, 1), mi.UInt32(0), dr.copy(head)
-    vertices = Cache(trial_vertex(stage, maps, head), most)
-    while dr.hint(head.alive & (length < most), exclude=[stage, maps]):
-        vertex, head = extend(stage, maps, head)
+    most, length, state = most or max(scene.depth - 1, 1), mi.UInt32(0), dr.copy(state)
+    vertices = Cache(trial_vertex(scene, maps, state), most)
+    while dr.hint(state.alive & (length < most), exclude=[scene, maps]):
+        vertex, state = extend(scene, maps, state)
         vertices.write(length, vertex)
         length += 1
-    return Stretch(vertices, length)
+    return Subpath(vertices, length)
 
 
-def trial_vertex(stage: Stage, maps: mi.Float | None, head: Head) -> Vertex:
+def trial_vertex(scene: DeviceScene, maps: mi.Float | None, state: PathState) -> Vertex:
     """It shows which fields this scene's records have, and is never compiled."""
-    return extend(stage, maps, dr.copy(head))[0]
+    return extend(scene, maps, dr.copy(state))[0]
 
 
-def extend(stage: Stage, maps: mi.Float | None, head: Head) -> tuple[Vertex, Head]:
+def extend(scene: DeviceScene, maps: mi.Float | None, state: PathState) -> tuple[Vertex, PathState]:
     """Shade the head of the path, and move it to the next surface."""
-    if not stage.turns:
-        return extend_as_it_is(stage, maps, head)
+    if not scene.turns:
+        return extend_as_it_is(scene, maps, state)
     turn = mi.Float(0)
     dr.enable_grad(turn)
-    vertex, head = extend_as_it_is(stage.turned(turn), maps, head)
-    rates = _rates(turn, Rates(vertex.direct, vertex.onward.emitted, vertex.onward.sheets))
-    return replace(mapped(dr.detach, vertex), rates=rates), head
+    vertex, state = extend_as_it_is(scene.turned(turn), maps, state)
+    rates = _rates(
+        turn, AngleDerivatives(vertex.direct, vertex.onward.emitted, vertex.onward.sheets)
+    )
+    return replace(mapped(dr.detach, vertex), rates=rates), state
 
 
-def _rates(turn: mi.Float, attached: Rates) -> Rates:
+def _rates(turn: mi.Float, attached: AngleDerivatives) -> AngleDerivatives:
     dr.set_grad(turn, 1)
     dr.enqueue(dr.ADMode.Forward, turn)
     dr.traverse(dr.ADMode.Forward, flags=dr.ADFlag.ClearEdges)
     return mapped(dr.grad, attached)
 
 
-def extend_as_it_is(stage: Stage, maps: mi.Float | None, head: Head) -> tuple[Vertex, Head]:
+def extend_as_it_is(
+    scene: DeviceScene, maps: mi.Float | None, state: PathState
+) -> tuple[Vertex, PathState]:
     """Without rates. What is attached in the stage stays so in the vertex."""
-    point, outgoing, random = stage.geometry.point(head.hit), head.outgoing, head.random
-    view, index = head.hit.view, head.index
-    surface = stage.materials.surface_at(point, outgoing, maps)
-    beams = [
-        _connect(stage, view, point, surface, outgoing, candidate, index == 0)
-        for candidate in _candidates(stage, view, point, random)
+    point, outgoing, random = scene.geometry.point(state.hit), state.outgoing, state.random
+    view, index = state.hit.view, state.index
+    bsdf = scene.materials.bsdf_at(point, outgoing, maps)
+    light_samples = [
+        _connect(scene, view, point, bsdf, outgoing, emitter_sample, index == 0)
+        for emitter_sample in _emitter_samples(scene, view, point, random)
     ]
 
-    incoming, valid = surface.sample(outgoing, random.one(), random.two())
-    pdf = surface.pdf(outgoing, incoming)
+    incoming, valid = bsdf.sample(outgoing, random.one(), random.two())
+    pdf = bsdf.pdf(outgoing, incoming)
     weight = dr.select(valid & (pdf > 0), dr.rcp(pdf), 0)
-    throughput = head.throughput * surface.scatter(outgoing, incoming, weight).strength
-    if surface.glass_ior is not None:
+    throughput = state.throughput * bsdf.scatter(outgoing, incoming, weight).strength
+    if bsdf.glass_ior is not None:
         # Radiance changes with the medium, but the path is no less important for it.
-        crosses = dr.dot(incoming, surface.normal) < 0
-        throughput *= dr.select(crosses, dr.square(surface.glass_ior), 1)
+        crosses = dr.dot(incoming, bsdf.normal) < 0
+        throughput *= dr.select(crosses, dr.square(bsdf.glass_ior), 1)
     survival = dr.select(index > 0, dr.clip(dr.max(throughput), LEAST_SURVIVAL, 1), 1)
-    goes_on, has_room = (weight > 0) & (random.one() < survival), index + 2 < stage.depth
-    if not stage.rays_find_light:
+    goes_on, has_room = (weight > 0) & (random.one() < survival), index + 2 < scene.depth
+    if not scene.rays_find_light:
         goes_on &= has_room
     weight = dr.select(goes_on, weight / survival, 0)
 
     ray = point.ray(incoming)
-    hit, distance = stage.geometry.for_bounces.nearest(view, ray, goes_on)
+    hit, distance = scene.geometry.for_bounces.nearest(view, ray, goes_on)
     vertex = Vertex(
         index=index,
-        before=head.before,
-        hit=head.hit,
+        before=state.before,
+        hit=state.hit,
         outgoing=outgoing,
-        beams=beams,
-        direct=scatter_beams(surface, outgoing, beams, stage.components),
+        light_samples=light_samples,
+        direct=scatter_light_samples(bsdf, outgoing, light_samples, scene.components),
         incoming=incoming,
         weight=weight,
-        factor=surface.scatter(outgoing, incoming, weight),
-        onward=_segment(stage, ray, hit, distance, pdf, goes_on),
+        factor=bsdf.scatter(outgoing, incoming, weight),
+        onward=_segment(scene, ray, hit, distance, pdf, goes_on),
     )
     alive = vertex.onward.lands & has_room
-    return vertex, Head(index + 1, head.hit, hit, alive, -incoming, throughput / survival, random)
+    return vertex, PathState(
+        index + 1, state.hit, hit, alive, -incoming, throughput / survival, random
+    )
 
 
-def _candidates(stage: Stage, view: mi.UInt32, point: Point, random: Random) -> list[Candidate]:
+def _emitter_samples(
+    scene: DeviceScene, view: mi.UInt32, point: SurfaceInteraction, random: Random
+) -> list[EmitterSample]:
     """One for each kind of light, so that a dim sky adds no noise to a bright flash."""
-    found, position, components = [], point.position, stage.components
-    if stage.lamps is not None:
-        found.append(stage.lamps.sample(view, position, random, components))
-    if stage.glow is not None:
-        surfaces = stage.geometry, stage.materials
-        found.append(stage.glow.sample(*surfaces, view, position, random, components))
-    if stage.sky is not None and stage.sky.image is not None:
-        found.append(stage.sky.sample(random, components))
+    found, position, components = [], point.position, scene.components
+    if scene.lamps is not None:
+        found.append(scene.lamps.sample(view, position, random, components))
+    if scene.glow is not None:
+        surfaces = scene.geometry, scene.materials
+        found.append(scene.glow.sample(*surfaces, view, position, random, components))
+    if scene.sky is not None and scene.sky.image is not None:
+        found.append(scene.sky.sample(random, components))
     return found
 
 
 def _connect(
-    stage: Stage,
+    scene: DeviceScene,
     view: mi.UInt32,
-    point: Point,
-    surface: Surface,
+    point: SurfaceInteraction,
+    bsdf: BSDF,
     outgoing: mi.Vector3f,
-    candidate: Candidate,
+    emitter_sample: EmitterSample,
     first: mi.Bool,
-) -> Beam:
-    ray = mi.Ray3f(point.ray(candidate.direction), candidate.distance)
-    pdf = surface.pdf(outgoing, candidate.direction)
-    lit = (pdf > 0) & (dr.sum(dr.abs(candidate.light[0])) > 0)
-    coherent = first if candidate.pdf is None else False  # Neighbouring rays to a single point.
-    lit &= ~stage.geometry.for_shadows.block(view, ray, lit, coherent)
+) -> LightSample:
+    ray = mi.Ray3f(point.ray(emitter_sample.direction), emitter_sample.distance)
+    pdf = bsdf.pdf(outgoing, emitter_sample.direction)
+    lit = (pdf > 0) & (dr.sum(dr.abs(emitter_sample.light[0])) > 0)
+    coherent = (
+        first if emitter_sample.pdf is None else False
+    )  # Neighbouring rays to a single point.
+    lit &= ~scene.geometry.for_shadows.block(view, ray, lit, coherent)
     light = scale(
-        candidate.light, 1 if candidate.pdf is None else power_heuristic(candidate.pdf, pdf)
+        emitter_sample.light,
+        1 if emitter_sample.pdf is None else power_heuristic(emitter_sample.pdf, pdf),
     )
-    light = filtered(stage.sheets, light, view, ray, candidate.distance, lit)
+    light = filtered(scene.sheets, light, view, ray, emitter_sample.distance, lit)
     light = [dr.select(lit, component, 0) for component in light]
-    return Beam(candidate.direction, candidate.distance, candidate.source, light)
+    return LightSample(
+        emitter_sample.direction, emitter_sample.distance, emitter_sample.source, light
+    )
 
 
 def _segment(
-    stage: Stage, ray: mi.Ray3f, hit: Hit, distance: mi.Float, pdf: mi.Float | None, active: mi.Bool
+    scene: DeviceScene,
+    ray: mi.Ray3f,
+    hit: Hit,
+    distance: mi.Float,
+    pdf: mi.Float | None,
+    active: mi.Bool,
 ) -> Segment:
     """`pdf` is the density that the BSDF sampled the ray with, or None for a camera ray."""
-    sheets = None if stage.sheets is None else stage.sheets.along(hit.view, ray, distance, active)
+    sheets = None if scene.sheets is None else scene.sheets.along(hit.view, ray, distance, active)
     radiance, lands, sky_weight = mi.Color3f(0), dr.isfinite(distance), mi.Float(0)
-    if not stage.rays_find_light:
+    if not scene.rays_find_light:
         return Segment(None, sheets, hit, lands, sky_weight)
 
     def weighted(other: mi.Float) -> mi.Float:
         return mi.Float(1) if pdf is None else power_heuristic(pdf, other)
 
-    if "emission" in stage.materials.inputs:
-        point = stage.geometry.point(hit, lands)
-        other = 0 if stage.glow is None else stage.glow.pdf(hit, point, ray.d, distance, lands)
-        radiance += stage.materials.emission(point, lands) * weighted(other)
-    if stage.sky is not None:
-        sky_weight = dr.select(active & ~lands, weighted(stage.sky.pdf(ray.d)), 0)
-        radiance += dr.select(active & ~lands, stage.sky.radiance(ray.d, sky_weight), 0)
-    emitted = unpolarized(radiance, stage.components)
+    if "emission" in scene.materials.inputs:
+        point = scene.geometry.point(hit, lands)
+        other = 0 if scene.glow is None else scene.glow.pdf(hit, point, ray.d, distance, lands)
+        radiance += scene.materials.emission(point, lands) * weighted(other)
+    if scene.sky is not None:
+        sky_weight = dr.select(active & ~lands, weighted(scene.sky.pdf(ray.d)), 0)
+        radiance += dr.select(active & ~lands, scene.sky.radiance(ray.d, sky_weight), 0)
+    emitted = unpolarized(radiance, scene.components)
     emitted = emitted if sheets is None else multiply(sheets, emitted)
-    if pdf is not None and stage.lamps is not None and stage.lamps.found_by_rays:
-        met = stage.lamps.met(hit.view, ray, distance, pdf, stage.sheets, active, stage.components)
+    if pdf is not None and scene.lamps is not None and scene.lamps.found_by_rays:
+        met = scene.lamps.met(hit.view, ray, distance, pdf, scene.sheets, active, scene.components)
         emitted = add(emitted, met)
     return Segment(emitted, sheets, hit, lands, sky_weight)

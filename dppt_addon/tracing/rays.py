@@ -43,8 +43,8 @@ class Motions:
     """The one that stands still included."""
 
     @classmethod
-    def build(cls, views: Sequence[View]) -> "Motions | None":
-        moving, still = max(len(view.motions) for view in views), np.eye(4)
+    def build(cls, views: Sequence[View], bodies: int = 1) -> "Motions | None":
+        moving, still = max(bodies - 1, *(len(view.motions) for view in views)), np.eye(4)
         rows = [
             dict(zip(("x", "y", "z", "shift"), matrix[:3].T, strict=True))
             for view in views
@@ -58,7 +58,7 @@ class Motions:
 
 
 @dataclass
-class Obstacles:
+class Accelerator:
     scenes: list[mi.Scene]
     """For each body."""
     motions: Motions | None
@@ -69,8 +69,8 @@ class Obstacles:
         parts: Sequence[Mesh | Sheet],
         shown: Sequence[bool],
         motions: Motions | None,
-        host: "Obstacles | None",
-    ) -> "Obstacles":
+        host: "Accelerator | None",
+    ) -> "Accelerator":
         """An OptiX kernel can trace several scenes only if all but one name that as their host."""
         scenes = host.scenes[:1] if host else []
         for body in range(motions.bodies if motions else 1):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import mitsuba as mi
 
-from ..optics.material import Scattering, Surface
+from ..optics.bsdf import BSDF, Scattering
 from ..optics.stokes import Stokes, add, multiply, unpolarized
 from .cache import Cache
 from .rays import Hit
@@ -35,7 +35,7 @@ class Segment:
 
 
 @dataclass
-class Beam:
+class LightSample:
     """A light sample that has passed its shadow ray, weighted for MIS."""
 
     direction: mi.Vector3f
@@ -45,8 +45,8 @@ class Beam:
 
 
 @dataclass
-class Rates:
-    """Derivatives by the angle of the filter that `Stage.turning` names."""
+class AngleDerivatives:
+    """Derivatives by the angle of the filter that `DeviceScene.turning` names."""
 
     direct: Stokes
     emitted: Stokes | None
@@ -64,7 +64,7 @@ class Vertex:
     before: Hit
     hit: Hit
     outgoing: mi.Vector3f
-    beams: list[Beam]
+    light_samples: list[LightSample]
     direct: Stokes
     """E in the paper: the beams, scattered toward the camera."""
     incoming: mi.Vector3f
@@ -73,7 +73,7 @@ class Vertex:
     factor: Scattering
     """B in the paper: the BSDF for `incoming`, times `weight`."""
     onward: Segment
-    rates: Rates | None = None
+    rates: AngleDerivatives | None = None
 
     def leaving(self, suffix: Stokes) -> Stokes:
         """The light that leaves this vertex toward the camera, from that which leaves the next."""
@@ -85,17 +85,19 @@ class Vertex:
 
 
 @dataclass
-class Stretch:
+class Subpath:
     """Vertices in a row: a whole path, or a block of a deep one."""
 
     vertices: Cache[Vertex]
     length: mi.UInt32
 
 
-def scatter_beams(
-    surface: Surface, outgoing: mi.Vector3f, beams: list[Beam], components: int
+def scatter_light_samples(
+    bsdf: BSDF, outgoing: mi.Vector3f, light_samples: list[LightSample], components: int
 ) -> Stokes:
     total = unpolarized(mi.Color3f(0), components)
-    for beam in beams:
-        total = add(total, surface.scatter(outgoing, beam.direction, mi.Float(1))(beam.light))
+    for light_sample in light_samples:
+        total = add(
+            total, bsdf.scatter(outgoing, light_sample.direction, mi.Float(1))(light_sample.light)
+        )
     return total

@@ -10,38 +10,38 @@ import mitsuba as mi
 
 from ..optics.stokes import Stokes
 from .cache import Cache
-from .derivatives import Derivatives, Sensitivity
-from .records import Stretch
+from .derivatives import Derivatives, TexelDerivative
+from .records import Subpath
 
 
 @dr.syntax
 def fold(
-    stretch: Stretch, beyond: Stokes, suffixes: Cache[Stokes] | None = None
+    subpath: Subpath, beyond: Stokes, suffixes: Cache[Stokes] | None = None
 ) -> tuple[Stokes, Cache[Stokes]]:
     """The light that leaves the first vertex, and for each vertex that which leaves the next.
 
     Inside a loop, where no cache can be made, the one for the `suffixes` must be given.
     """
-    leaving, index = dr.copy(beyond), mi.UInt32(stretch.length)
-    suffixes = suffixes or Cache(leaving, stretch.vertices.size)
-    while dr.hint(index > 0, exclude=[stretch]):
+    leaving, index = dr.copy(beyond), mi.UInt32(subpath.length)
+    suffixes = suffixes or Cache(leaving, subpath.vertices.size)
+    while dr.hint(index > 0, exclude=[subpath]):
         index -= 1
         suffixes.write(index, leaving)
-        leaving = stretch.vertices.read(index).leaving(leaving)
+        leaving = subpath.vertices.read(index).leaving(leaving)
     return leaving, suffixes
 
 
 @dr.syntax
 def replay(
-    stretch: Stretch, suffixes: Cache[Stokes], prefix: Stokes, derivatives: Derivatives
-) -> Sensitivity:
+    subpath: Subpath, suffixes: Cache[Stokes], prefix: Stokes, derivatives: Derivatives
+) -> TexelDerivative:
     """Differentiate `prefix` times the light that leaves the first vertex.
 
     Returns the term of the first vertex on a recovered material, for estimating curvature.
     """
     prefix, first, index = dr.copy(prefix), derivatives.nothing(), mi.UInt32(0)
-    while dr.hint(index < stretch.length, exclude=[stretch, suffixes, derivatives]):
-        vertex = stretch.vertices.read(index)
+    while dr.hint(index < subpath.length, exclude=[subpath, suffixes, derivatives]):
+        vertex = subpath.vertices.read(index)
         first = first.or_else(derivatives.add(vertex, prefix, suffixes.read(index)))
         prefix = vertex.advanced(prefix)
         index += 1

@@ -46,7 +46,7 @@ class Random:
 
 
 @dataclass
-class Candidate:
+class EmitterSample:
     """A point on a light, before its shadow ray."""
 
     direction: mi.Vector3f

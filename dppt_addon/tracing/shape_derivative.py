@@ -12,23 +12,23 @@ import drjit as dr
 import mitsuba as mi
 
 from ..optics.stokes import Stokes, add, measure, scale
+from .device_scene import DeviceScene
 from .rays import Hit
-from .records import Beam, Vertex, scatter_beams
+from .records import LightSample, Vertex, scatter_light_samples
 from .sampling import finite
-from .stage import Stage
-from .views import Sight
+from .views import CameraRay
 
 ATTACHED = tuple(f"{name}{corner}" for name in ("position", "normal") for corner in range(3))
 CORNER_FLOATS = 24
 
 
-class Moving:
+class AttachedHit:
     """A hit on a triangle whose corners are attached."""
 
     def __init__(
-        self, stage: Stage, hit: Hit, ray: mi.Ray3f | None, slides: mi.Bool, active: mi.Bool
+        self, scene: DeviceScene, hit: Hit, ray: mi.Ray3f | None, slides: mi.Bool, active: mi.Bool
     ) -> None:
-        geometry, self._triangle, self._active = stage.geometry, hit.triangle, active
+        geometry, self._triangle, self._active = scene.geometry, hit.triangle, active
         row = geometry.triangles.at(hit.triangle, active)
         self._attached = [getattr(row, name) for name in ATTACHED]
         dr.enable_grad(self._attached)
@@ -53,28 +53,28 @@ class Moving:
 
 
 def add_by_corners(
-    stage: Stage,
+    scene: DeviceScene,
     maps: mi.Float | None,
-    sight: Sight,
+    camera_ray: CameraRay,
     vertex: Vertex,
     prefix: Stokes,
     suffix: Stokes,
     gradient: mi.Float,
 ) -> None:
     bounced, lands = vertex.index > 0, vertex.onward.lands
-    before = Moving(stage, vertex.before, sight.ray, vertex.index == 1, bounced)
-    here = Moving(stage, vertex.hit, sight.ray, ~bounced, mi.Bool(True))
-    after = Moving(stage, vertex.onward.end, None, mi.Bool(False), lands)
+    before = AttachedHit(scene, vertex.before, camera_ray.ray, vertex.index == 1, bounced)
+    here = AttachedHit(scene, vertex.hit, camera_ray.ray, ~bounced, mi.Bool(True))
+    after = AttachedHit(scene, vertex.onward.end, None, mi.Bool(False), lands)
     position = here.point.position
     outgoing = _following(vertex.outgoing, before.point.position - position, bounced)
     offset = dr.select(lands, after.point.position - position, vertex.incoming)
     incoming = _following(vertex.incoming, offset, lands)
     spread = _solid_angle(dr.select(lands, after.area, vertex.incoming), offset)
 
-    surface = stage.materials.surface_at(here.point, outgoing, maps)
-    beams = _beams(stage, vertex, position)
-    direct = scatter_beams(surface, outgoing, beams, stage.components)
-    factor = surface.scatter(outgoing, incoming, vertex.weight * spread)
+    bsdf = scene.materials.bsdf_at(here.point, outgoing, maps)
+    light_samples = light_samples_from(scene, vertex, position)
+    direct = scatter_light_samples(bsdf, outgoing, light_samples, scene.components)
+    factor = bsdf.scatter(outgoing, incoming, vertex.weight * spread)
     dr.backward(dr.sum(measure(prefix, add(direct, factor(vertex.onward.carry(suffix))))))
     for moving in (before, here, after):
         moving.add_to(gradient)
@@ -94,25 +94,31 @@ def _relative(value: mi.Float) -> mi.Float:
     return dr.select(value > 0, value / dr.maximum(dr.detach(value), 1e-30), 1)
 
 
-def _beams(stage: Stage, vertex: Vertex, position: mi.Vector3f) -> list[Beam]:
+def light_samples_from(
+    scene: DeviceScene, vertex: Vertex, position: mi.Vector3f
+) -> list[LightSample]:
     """Toward points on the lights that stay where they are. The world's keep their direction."""
-    beams, moved = list(vertex.beams), position - dr.detach(position)
-    for index, source in enumerate(part for part in (stage.lamps, stage.glow) if part is not None):
-        beam = beams[index]
-        offset = beam.direction * beam.distance - moved
+    light_samples, moved = list(vertex.light_samples), position - dr.detach(position)
+    for index, source in enumerate(part for part in (scene.lamps, scene.glow) if part is not None):
+        light_sample = light_samples[index]
+        offset = light_sample.direction * light_sample.distance - moved
         direction = dr.normalize(offset)
-        if stage.lamps is not None and source is stage.lamps:
-            is_sun = stage.lamps.rows.at(beam.source).reach > 0
+        if scene.lamps is not None and source is scene.lamps:
+            is_sun = scene.lamps.rows.at(light_sample.source).reach > 0
             offset = dr.select(is_sun, dr.detach(offset), offset)
             direction = dr.normalize(offset)
-            own = stage.lamps.intensity(beam.source, position, direction, stage.components)
+            own = scene.lamps.intensity(light_sample.source, position, direction, scene.components)
             unit = scale(own, dr.rcp(dr.maximum(dr.sum(own[0]), 1e-30)))
-            light = scale(beam.light, _relative(dr.sum(own[0]) / dr.squared_norm(offset)))
-            if stage.sheets is None:  # Its polarization turns with the ray, and with the basis.
-                turning = [(part - dr.detach(part)) * dr.sum(beam.light[0]) for part in unit]
+            light = scale(light_sample.light, _relative(dr.sum(own[0]) / dr.squared_norm(offset)))
+            if scene.sheets is None:  # Its polarization turns with the ray, and with the basis.
+                turning = [
+                    (part - dr.detach(part)) * dr.sum(light_sample.light[0]) for part in unit
+                ]
                 light = add(light, turning)
         else:
-            hit = Hit(vertex.hit.view, beam.source, mi.Point2f(0))
-            light = scale(beam.light, _solid_angle(stage.geometry.point(hit).face_normal, offset))
-        beams[index] = replace(beam, direction=direction, light=light)
-    return beams
+            hit = Hit(vertex.hit.view, light_sample.source, mi.Point2f(0))
+            light = scale(
+                light_sample.light, _solid_angle(scene.geometry.point(hit).face_normal, offset)
+            )
+        light_samples[index] = replace(light_sample, direction=direction, light=light)
+    return light_samples

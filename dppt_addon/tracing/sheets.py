@@ -12,17 +12,17 @@ from ..model.scene import Sheet
 from ..optics import filters
 from ..optics.stokes import Stokes, multiply
 from .geometry import CLEARANCE, Geometry
-from .rays import Hit, Obstacles
+from .rays import Accelerator, Hit, Motions
 from .table import Table
-from .turning import Turning, angle_of, turned
+from .turning import FilterRotation, angle_of, turned
 
 
 @dataclass
 class Sheets:
-    obstacles: Obstacles
+    accelerator: Accelerator
     filters: Table
     owners: Table
-    turning: Turning | None = None
+    turning: FilterRotation | None = None
 
     @classmethod
     def build(cls, sheets: Sequence[Sheet], geometry: Geometry) -> "Sheets | None":
@@ -30,11 +30,12 @@ class Sheets:
             return None
         owners = np.repeat(np.arange(len(sheets)), [len(sheet.triangles) for sheet in sheets])
         shown = [True] * len(sheets)
-        obstacles = Obstacles.build(sheets, shown, geometry.motions, geometry.for_camera)
-        return cls(obstacles, _describe(sheets), Table.of_columns({"sheet": owners}))
+        accelerator = Accelerator.build(sheets, shown, geometry.motions, geometry.for_camera)
+        return cls(accelerator, _describe(sheets), Table.of_columns({"sheet": owners}))
 
-    def changed(self, sheets: Sequence[Sheet]) -> "Sheets":
-        return replace(self, filters=_describe(sheets))
+    def changed(self, sheets: Sequence[Sheet], motions: Motions | None) -> "Sheets":
+        accelerator = replace(self.accelerator, motions=motions)
+        return replace(self, accelerator=accelerator, filters=_describe(sheets))
 
     @dr.syntax
     def along(
@@ -45,7 +46,7 @@ class Sheets:
         rest = mi.Ray3f(ray, dr.minimum(distance, dr.largest(mi.Float)))
         searching, angle = mi.Bool(active), angle_of(self)
         while dr.hint(searching, exclude=[self, view]):
-            hit, gap = self.obstacles.nearest(view, rest, searching)
+            hit, gap = self.accelerator.nearest(view, rest, searching)
             searching = dr.isfinite(gap)
             sheet = turned(self, angle)._at(hit, searching)
             product = dr.select(searching, product @ filters.mueller(sheet, -rest.d), product)
@@ -60,8 +61,8 @@ class Sheets:
         sheet = self.filters.at(row, active)
         if self.turning is not None:
             self.turning.turn(sheet, row, active)
-        if self.obstacles.motions is not None:
-            motion = self.obstacles.motions.of(hit.view, sheet.body, active)
+        if self.accelerator.motions is not None:
+            motion = self.accelerator.motions.of(hit.view, sheet.body, active)
             sheet.blocked_axis = motion.turned(sheet.blocked_axis)
             sheet.sheet_normal = motion.turned(sheet.sheet_normal)
         return sheet

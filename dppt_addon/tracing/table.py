@@ -44,6 +44,8 @@ class Table:
 
     @classmethod
     def of_rows(cls, rows: Sequence[Mapping[str, Any]]) -> "Table":
+        """Padded to a power of two, so that a few rows more need no new recording of a kernel."""
+        rows = [*rows, *[rows[-1]] * (max(1 << (len(rows) - 1).bit_length(), 64) - len(rows))]
         return cls.of_columns({name: np.array([row[name] for row in rows]) for name in rows[0]})
 
     def at(self, row: mi.UInt32, active: mi.Bool = True) -> SimpleNamespace:

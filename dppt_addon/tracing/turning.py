@@ -1,6 +1,6 @@
 """Making a filter's angle differentiable."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -15,7 +15,7 @@ Carrier = TypeVar("Carrier")
 
 
 @dataclass
-class Turning:
+class FilterRotation:
     """A filter's angle as a variable. It is 0, but can be attached.
 
     A loop must name the angle among its own variables, or Dr.Jit loses its derivative.
@@ -26,9 +26,9 @@ class Turning:
     angle: mi.Float | None = None
 
     @classmethod
-    def of(cls, name: str, owners: Sequence[str]) -> "Turning | None":
-        turns = np.array([owner == name for owner in owners], float)
-        return cls(Table.of_columns({"turns": turns})) if turns.any() else None
+    def of(cls, names: Collection[str], owners: Sequence[str]) -> "FilterRotation | None":
+        turns = np.array([owner in names for owner in owners], float)
+        return cls(Table.of_rows([{"turns": one} for one in turns])) if turns.any() else None
 
     def turn(self, optic: SimpleNamespace, row: mi.UInt32, active: mi.Bool) -> None:
         """A `describe`d filter."""

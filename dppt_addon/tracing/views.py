@@ -7,10 +7,10 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from ..model.lens import Lens, distorted, undistorted
-from ..model.scene import Array, Camera, Lamp
+from ..model.scene import Array, Camera, Lamp, Lens
 from ..model.shots import Shot
 from ..optics.stokes import Rotation
+from ..sensor.distortion import distorted, undistorted
 from .table import Table
 from .transfer import upload, upload_columns
 
@@ -68,7 +68,7 @@ class Pixels:
 
 
 @dataclass
-class Sight:
+class CameraRay:
     """A camera ray."""
 
     view: mi.UInt32
@@ -103,10 +103,10 @@ class Cameras:
                 }
             )
         numbers = np.array([(view.camera.lens or Lens()).numbers for view in views], float)
-        lenses = Table.of_columns({str(k): column for k, column in enumerate(numbers.T)})
+        lenses = Table.of_rows([{str(k): x for k, x in enumerate(row)} for row in numbers])
         return cls(Table.of_rows(rows), lenses if numbers.any() else None)
 
-    def sight(self, view: mi.UInt32, position: mi.Point2f) -> Sight:
+    def camera_ray(self, view: mi.UInt32, position: mi.Point2f) -> CameraRay:
         """Through a position on the image, in pixels from its top left."""
         row = self.rows.at(view)
         x, y = row.top_left + row.pixel * mi.Vector2f(position)
@@ -117,7 +117,7 @@ class Cameras:
         length = dr.norm(slanted)
         ray = mi.Ray3f(mi.Point3f(row.origin + dr.select(flat, offset, 0)), slanted / length)
         to_image = Rotation.toward(dr.cross(ray.d, row.up), -ray.d)
-        return Sight(view, ray, row.clip.x * length, row.clip.y * length, to_image)
+        return CameraRay(view, ray, row.clip.x * length, row.clip.y * length, to_image)
 
     def project(self, view: mi.UInt32, point: mi.Vector3f) -> tuple[mi.Point2f, mi.Float]:
         """Where the image shows a point, and how far in front of the camera that is."""

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...dppt_addon.model.analyzer import analyzed, filter_rows, image_slopes
 from ...dppt_addon.model.result import GRADIENT_CHANNELS
 from ...dppt_addon.model.scene import Array, Camera, Filter, Layers
 from ...dppt_addon.photos import pictures
 from ...dppt_addon.photos.pictures import RISING, SIGNED, on_scale
+from ...dppt_addon.sensor.analyzer import analyzed, filter_rows, image_slopes
 
 _RAMP = np.linspace(0, 1, 128)[None]
 

@@ -10,7 +10,7 @@ import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
 
-from ...dppt_addon.model.color import from_srgb
+from ...dppt_addon.common.color import from_srgb
 from ...dppt_addon.model.scene import Array
 
 Kept = TypeVar("Kept")

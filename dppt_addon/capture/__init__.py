@@ -1,0 +1,1 @@
+"""Shot lists, matching photos to cameras, and camera files."""

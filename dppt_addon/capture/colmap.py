@@ -1,0 +1,167 @@
+"""A COLMAP model, as text or binary, in Blender's conventions."""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import numpy as np
+
+from ..common.errors import InputError
+from ..model.scene import Array, Camera, Lens
+
+MOST_POINTS = 2000
+_MODELS = {
+    "SIMPLE_PINHOLE": "f cx cy",
+    "PINHOLE": "f fy cx cy",
+    "SIMPLE_RADIAL": "f cx cy k1",
+    "RADIAL": "f cx cy k1 k2",
+    "OPENCV": "f fy cx cy k1 k2 p1 p2",
+    "OPENCV_FISHEYE": "f fy cx cy k1 k2 k3 k4",
+    "FULL_OPENCV": "f fy cx cy k1 k2 p1 p2 k3 d1 d2 d3",
+    "FOV": "",
+    "SIMPLE_RADIAL_FISHEYE": "f cx cy k1",
+    "RADIAL_FISHEYE": "f cx cy k1 k2",
+}
+"""Each one's parameters, in the order of their numbers in binary files."""
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    cameras: list[Camera]
+    """Named after their photos."""
+    points: Array
+    """Some of those that were triangulated."""
+
+
+def read_colmap(path: Path) -> Reconstruction:
+    """From one of its files, its folder, or the project that has that as sparse/0."""
+    path = path.parent if path.is_file() else path
+    folders = (path, path / "0", path / "sparse", path / "sparse" / "0")
+    found = (f / name for f in folders for name in ("cameras.bin", "cameras.txt"))
+    first = next((file for file in found if file.is_file()), None)
+    if first is None:
+        raise InputError(f'"{path}" holds no COLMAP model: it has no cameras.bin or cameras.txt.')
+    kinds = dict(_read(first, _intrinsics))
+    cameras = _read(first.with_stem("images"), lambda file: _placed(file, kinds))
+    if not cameras:
+        raise InputError(f'The COLMAP model in "{first.parent}" has placed no photo.')
+    cloud = first.with_stem("points3D")
+    points = (
+        _read(cloud, lambda file: islice(_points(file), MOST_POINTS)) if cloud.is_file() else []
+    )
+    return Reconstruction(
+        sorted(cameras, key=lambda c: c.name), np.reshape(list(filter(_sane, points)), (-1, 3))
+    )
+
+
+def _read(path: Path, parse: Callable[[BinaryIO], Iterator[Record]]) -> list[Record]:
+    try:
+        with path.open("rb") as file:
+            return list(parse(file))
+    except (OSError, ValueError, KeyError, IndexError, ArithmeticError, struct.error) as error:
+        raise InputError(
+            f'"{path}" is missing, cut short or damaged ({error!r}). Export the model again.'
+        ) from error
+
+
+def _intrinsics(file: BinaryIO) -> Iterator[tuple[int, Camera]]:
+    if _is_text(file):
+        for number, model, width, height, *values in map(str.split, filter(None, _lines(file))):
+            yield int(number), _camera(model, int(width), int(height), list(map(float, values)))
+        return
+    for _ in range(*_unpack(file, "Q")):
+        number, index, width, height = _unpack(file, "IIQQ")
+        model = dict(enumerate(_MODELS)).get(index, f"number {index}")
+        stored = _unpack(file, "d" * len(_MODELS.get(model, "").split()))
+        yield number, _camera(model, width, height, list(stored))
+
+
+def _camera(model: str, width: int, height: int, values: list[float]) -> Camera:
+    if not _MODELS.get(model):
+        raise InputError(
+            f"The COLMAP camera model {model} is not supported. "
+            'Run "colmap image_undistorter", and use the photos and the model that it writes.'
+        )
+    given = dict(zip(_MODELS[model].split(), values, strict=True))
+    aspect = given["f"] / given.get("fy", given["f"])
+    if not (
+        _sane([width, height, *values])
+        and min(width, height, given["f"]) >= 1
+        and 0.01 < aspect < 100
+    ):
+        raise ValueError("impossible camera")
+
+    def series(letter: str, count: int) -> tuple[float, ...]:
+        return tuple(given.get(f"{letter}{k + 1}", 0.0) for k in range(count))
+
+    lens = Lens(series("k", 4), series("d", 3), series("p", 2), "FISHEYE" in model)
+    return Camera(
+        name="",
+        pose=np.eye(4),
+        span=width / given["f"],
+        resolution=(width, height),
+        fit="HORIZONTAL",
+        shift=(0.5 - given["cx"] / width, (given["cy"] - height / 2) * aspect / width),
+        pixel_aspect=aspect,
+        lens=None if lens == Lens() else lens,
+        image_size=(width, height),
+    )
+
+
+def _placed(file: BinaryIO, kinds: dict[int, Camera]) -> Iterator[Camera]:
+    if _is_text(file):
+        lines = _lines(file)
+        for line in filter(None, lines):
+            _, *numbers, kind, name = line.split(maxsplit=9)
+            yield replace(kinds[int(kind)], name=name, pose=_pose(*map(float, numbers)))
+            next(lines, "")  # Its points, which can be an empty line.
+        return
+    for _ in range(*_unpack(file, "Q")):
+        _, *stored, kind = _unpack(file, "I7dI")
+        name = b"".join(iter(lambda: _unpack(file, "c")[0], b"\0")).decode()
+        file.seek(24 * _unpack(file, "Q")[0], 1)
+        yield replace(kinds[kind], name=name, pose=_pose(*stored))
+
+
+def _pose(*numbers: float) -> Array:
+    """COLMAP stores world to camera, for a camera that looks along +Z with +Y down."""
+    w, x, y, z, *shift = numbers
+    if len(shift) != 3 or not _sane(numbers):
+        raise ValueError("impossible pose")
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    rotation = np.eye(3) + 2 / (w * w + x * x + y * y + z * z) * (w * cross + cross @ cross)
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = rotation.T * (1, -1, -1), -rotation.T @ shift
+    return pose
+
+
+def _points(file: BinaryIO) -> Iterator[tuple[float, float, float]]:
+    if _is_text(file):
+        for _, x, y, z, _rest in (line.split(maxsplit=4) for line in filter(None, _lines(file))):
+            yield float(x), float(y), float(z)
+        return
+    for _ in range(*_unpack(file, "Q")):
+        _, x, y, z, *_, track = _unpack(file, "Q3d3BdQ")
+        file.seek(8 * track, 1)
+        yield x, y, z
+
+
+def _sane(numbers: Sequence[float]) -> bool:
+    return all(abs(number) < 1e9 for number in numbers)
+
+
+def _is_text(file: BinaryIO) -> bool:
+    return file.name.endswith(".txt")
+
+
+def _lines(file: BinaryIO) -> Iterator[str]:
+    lines = (line.decode("utf-8-sig").strip() for line in file)
+    return (line for line in lines if not line.startswith("#"))
+
+
+def _unpack(file: BinaryIO, layout: str) -> tuple[Any, ...]:
+    return struct.unpack(f"<{layout}", file.read(struct.calcsize(f"<{layout}")))

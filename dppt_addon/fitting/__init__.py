@@ -1,1 +1,0 @@
-"""From photos to maps: the objective, the first estimate, refinement and confidence."""

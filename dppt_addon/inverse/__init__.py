@@ -1,0 +1,1 @@
+"""The inverse problem: one loss, the kinds of parameter, their solvers, and a schedule."""

@@ -1,0 +1,285 @@
+"""The state of a calibration, and the steps that change it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import islice
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ...common.deadline import Deadline
+from ...model.calibration import Calibration, Key
+from ...model.scene import Array
+from ...tracing.budget import budget
+from ...tracing.maps import CHANNELS, Atlas
+from ...tracing.views import View
+from ..corrections import corrected, kinds_of
+from ..first_estimate import first_estimate
+from ..measurements import Measurements
+from ..objective import Objective
+from ..observations import gather
+from ..parameters.cameras import Cameras
+from ..parameters.kind import Block, Column, each_axis
+from ..parameters.lights import LEVEL, UNMEASURED
+from ..problem import Problem
+from ..smoothness import MapPrior
+from ..solvers.gauss_newton import State, Step, refine
+from ..tracer import Tracer
+from .adjustment import Adjustment, adjust
+from .level import BRIGHT_SPREAD, least_gain, missing_gain
+from .linearization import Linearization
+from .pyramid import Pyramid
+from .state import CalibrationState
+from .uncertainty import Doubts, Maps
+from .windows import TiePoints, sample_windows
+
+WINDOWS = 750
+"""For each view and step. Their noise is then well below the errors of any model."""
+MOST_PHOTOS = 96
+"""In one dense system. More are adjusted part by part, so that time grows as their number does."""
+FEWEST_STEPS, MOST_STEPS, STEPPED_PIXELS = 5, 30, 1_500_000
+"""Of the maps, between two adjustments: about as many pixels as an adjustment has paths."""
+HINT = 1.5
+"""The standard deviations at which a correction that is likely to be needed is tried."""
+ENOUGH_METAL = 0.005
+"""Of the texels. Fewer votes than this are noise."""
+
+
+class Calibrator:
+    def __init__(
+        self,
+        problem: Problem,
+        measurements: Measurements,
+        pyramid: Pyramid,
+        tracer: Tracer,
+        state: CalibrationState,
+    ) -> None:
+        """`problem` is the job as it was given, at the plan that calibration uses."""
+        self.given, self.measurements, self.pyramid = problem.job, measurements, pyramid
+        self.tracer, self.state = tracer, state
+        self.scatter = self._coherent = 1.0
+        """Those of the last `Adjustment`."""
+        self.last: tuple[Objective, Atlas, Step] | None = None
+        """The maps' last step, for showing."""
+        self.kinds = [kind for kind in kinds_of(problem.job) if kind.solved]
+        self._random = np.random.default_rng([problem.job.settings.seed, state.rounds])
+        self._plain = problem
+        self.problem = problem.solving("metallic") if state.has_metal else problem
+        self._observations = gather(problem, measurements, tracer.frozen)
+        self._gathered_for = _cameras(problem)
+        batches = problem.batches(self._observations)
+        self.brightness = batches.brightness
+        tracer.match_noise(problem.device_scene, problem.own_maps, batches)
+        self.blocks = {block: kind for kind in self.kinds for block in kind.blocks(self.brightness)}
+        self._ties = TiePoints.of(problem, pyramid, tracer.frozen)
+        self.apply()
+
+    @property
+    def calibration(self) -> Calibration:
+        changes = dict(self.state.origin.changes)
+        for block in self.blocks:
+            for direction, value in zip(block.directions, self._value(block), strict=True):
+                for key, share in direction.items() if value else ():
+                    changes[key] = changes.get(key, 0) + share * float(value)
+        return replace(self.state.origin, changes=changes)
+
+    @property
+    def maps(self) -> mi.Float:
+        return self.problem.own_maps if self.state.maps is None else self.state.maps
+
+    @cached_property
+    def objective(self) -> Objective:
+        """For the corrections so far. Visibility is found anew if a camera has changed."""
+        if (cameras := _cameras(self.problem)) != self._gathered_for:
+            self._observations = gather(self.problem, self.measurements, self.tracer.frozen)
+            self._gathered_for = cameras
+        # A little metal could explain any highlight, so for now a texel is all metal or none.
+        parameters = self.problem.parameters.without("metallic")
+        return self.problem.objective(self._observations, self.tracer, self.maps, parameters)
+
+    def apply(self) -> None:
+        """Bring the problem in line with the state."""
+        self.problem = self.problem.corrected(corrected(self.given, self.calibration))
+        vars(self).pop("objective", None)
+
+    def guess_level(self) -> None:
+        """Start from other lights if no material could look as the photos do under the scene's."""
+        level = next((block for block in self.blocks if block.name == LEVEL), None)
+        if level and (gain := missing_gain(self.objective)) != 1:
+            changes = {key: share * math.log(gain) for key, share in level.directions[0].items()}
+            self.state.origin, self.state.guessed = Calibration(changes), True
+            self.apply()
+
+    def estimate_maps(self, deadline: Deadline) -> None:
+        """Anew, from the scene's own. Whether there is metal is decided anew too."""
+        self.problem, atlas = self._plain, self.problem.atlas
+        self.state.maps, self.state.has_metal = None, False
+        self.apply()
+        may_be_metal = _may_hide_metal(self.problem)
+        estimate = first_estimate(self.objective, atlas, deadline, may_be_metal)
+        if may_be_metal and estimate.metal_share > ENOUGH_METAL:
+            self.problem, self.state.has_metal = self.problem.solving("metallic"), True
+            self.apply()
+            estimate = first_estimate(self.objective, atlas, deadline)
+        self.objective, self.state.maps = estimate.objective, estimate.objective.start
+
+    def refine_maps(self) -> None:
+        own, maps, atlas = self.objective.parameters, self.maps, self.problem.atlas
+        if own.maps:
+            prior = MapPrior.build(atlas).anchored(own, maps)
+            # The stored maps supply what is not solved, so they must hold the votes for metal.
+            objective = self.objective.changed(parameters=replace(own, stored=maps))
+            steps = round(
+                np.clip(STEPPED_PIXELS / len(self._observations), FEWEST_STEPS, MOST_STEPS)
+            )
+            *_, step = islice(refine(objective, prior, State.at(own.from_maps(maps))), steps)
+            self.state.maps, self.last = objective.maps(step.values), (objective, atlas, step)
+            self.objective = objective.changed(parameters=own, start=self.state.maps)
+
+    def align(self, scale: float) -> float:
+        """A step of the cameras alone, on windows `scale` times as large as the plan's pixels.
+
+        It needs no maps. Returns the step's `change`.
+        """
+        return self._adjust(
+            [b for b, kind in self.blocks.items() if kind.geometric], "crude", scale
+        )
+
+    def adjust(self, maps: Maps) -> float:
+        """A step of all kinds. Returns its `change`."""
+        before, change = self._brightening(), self._adjust(list(self.blocks), maps)
+        if self.state.maps is not None and "albedo" in self.given.settings.maps:
+            parameters, at = self.problem.parameters, CHANNELS["albedo"]
+            factors = (
+                dr.opaque(mi.Float, x) for x in np.exp(before - self._brightening()).tolist()
+            )
+            texel = parameters.channels(self.state.maps)
+            texel[at] = [dr.minimum(a * f, 1) for a, f in zip(texel[at], factors, strict=True)]
+            self.state.maps = parameters.packed(texel)
+        return change
+
+    def leave_out(self, shots: Sequence[int]) -> None:
+        """And forget the corrections that were theirs alone."""
+        self.state.origin = replace(self.state.origin, left_out=tuple(shots))
+        for block in (block for block in self.blocks if block.family):
+            if {key.owner for direction in block.directions for key in direction} <= set(shots):
+                self.state.values.pop(block.name, None)
+        self.apply()
+
+    def _adjust(self, blocks: list[Block], maps: Maps, scale: float | None = None) -> float:
+        """Each block is solved with the first part of the views that says anything about it."""
+        found: dict[str, Array] = {}
+        change = 0.0
+        for at in filter(None, (self._linearized(views, scale) for views in self._parts())):
+            for geometric in (True, False):
+                own = [b for b in blocks if self.blocks[b].geometric == geometric]
+                if step := self._step(at, [b for b in own if b.name not in found], maps):
+                    found, change = step.values | found, max(change, step.change)
+                    self.scatter, self._coherent = step.scatter, step.coherent
+        self.state.values |= {b.name: found[b.name] for b in blocks if b.name in found}
+        self.apply()
+        return change
+
+    def _linearized(self, views: list[View], scale: float | None) -> Linearization | None:
+        """With a `scale`, for the cameras alone, whatever the maps lack."""
+        problem, tracer = self.problem, self.tracer
+        scene = problem.device_scene.corrected(problem.job.scene, views)
+        wanted = WINDOWS * max(len(views), 16) // (4 if scale and scale >= 1 else 1)
+        count = min(2 ** round(math.log2(wanted)), budget().lanes // (4 * tracer.paths))
+        windows = sample_windows(
+            problem,
+            views,
+            scene,
+            self.pyramid,
+            self._ties,
+            scale or 1,
+            count,
+            self._random,
+            tracer.frozen,
+            snapped=not scale,
+        )
+        if not windows.layers:
+            return None
+        at = Linearization(problem, views, scene, windows, self.maps, tracer)
+        if scale:
+            at.match_colors()
+        return at
+
+    def _step(self, at: Linearization, blocks: list[Block], maps: Maps) -> Adjustment | None:
+        """For blocks that are all geometric, or none of them."""
+        if not (kinds := list(dict.fromkeys(self.blocks[block] for block in blocks))):
+            return None
+        coherent = 1 if maps == "crude" else self._coherent
+        doubts = Doubts.of(at, self.brightness, self._ties.backdrops, coherent, kinds[0].geometric)
+        columns = [column for kind in kinds for column in kind.jacobian(at)]
+        constraints = [one for kind in kinds for one in kind.constraints(lambda: self.objective)]
+        values = {self._prior(block, maps): self._value(block) for block in blocks}
+        if doubts.geometric:  # Each photo's brightness is then unknown, and of no interest.
+            columns.append(Column(at.light * ~at.on_outline[:, None], partial(Key, "gain")))
+            for shot in (shot for view in at.views for shot in view.shots):
+                gain = Block(f"gain {shot}", each_axis("gain", [shot]), UNMEASURED, math.inf, 0)
+                values[gain] = np.zeros(1)
+        step = adjust(at, doubts, columns, constraints, values, maps)
+        if step and LEVEL in step.values:
+            (least,) = (block.bounds[0] for block in values if block.name == LEVEL)
+            deviation = float(step.deviations[LEVEL][0]) if step.values[LEVEL] > least else math.inf
+            self.state.origin = replace(self.state.origin, level_deviation=deviation)
+        return step
+
+    def _parts(self) -> Iterator[list[View]]:
+        """Each is spread over the whole capture, and keeps a viewpoint's photos together."""
+        count = math.ceil(len(self.given.shots) / MOST_PHOTOS)
+        runs = (
+            shots[start : start + MOST_PHOTOS // 8]
+            for shots in Cameras(self.given).placements
+            for start in range(0, len(shots), MOST_PHOTOS // 8)
+        )
+        part_of = {shot: number % count for number, run in enumerate(runs) for shot in run}
+        parts: dict[int, list[View]] = {}
+        for view in self.problem.views:
+            if not set(view.shots) <= set(self.state.origin.left_out):
+                parts.setdefault(part_of[view.shots[0]], []).append(view)
+        return iter(parts.values())
+
+    def _value(self, block: Block) -> Array:
+        return self.state.values.get(block.name, np.zeros(len(block.directions)))
+
+    def _prior(self, block: Block, maps: Maps) -> Block:
+        """The block, with what the calibration so far adds to its prior.
+
+        A large error hides itself: the maps take it up, and the rest passes for the model's. So
+        until they have settled, a hint is enough to change the lights' level or what is asked for.
+        """
+        likely = block.name == LEVEL or (self.blocks[block].asked and not block.family)
+        if likely and maps != "settled":
+            block = replace(block, hint=HINT)
+        if block.name == LEVEL:  # No albedo is whiter than white, and no guess is exactly right.
+            least = self._value(block)[0] + least_gain(self.problem.parameters, self.maps)
+            block = replace(block, bounds=(least, math.inf))
+            if self.state.guessed:
+                block = replace(block, exact_odds=0, spread=BRIGHT_SPREAD)
+        return block
+
+    def _brightening(self) -> Array:
+        calibration = self.calibration
+        return np.asarray(sum(kind.brightening(calibration) for kind in self.kinds))
+
+
+def _cameras(problem: Problem) -> list[bytes]:
+    """What visibility depends on."""
+    cameras = (shot.camera for shot in problem.job.shots)
+    return [c.pose.tobytes() + repr((c.span, c.shift, c.lens)).encode() for c in cameras]
+
+
+def _may_hide_metal(problem: Problem) -> bool:
+    """Whether to look for metal unasked: not if the scene says where it is."""
+    own = (m for m in problem.job.scene.materials if m.key in problem.atlas.sizes)
+    solve = set(problem.job.settings.solve)
+    return (
+        solve >= {"auto", "albedo"}
+        and "metallic" not in solve
+        and not any(m.metallic.pixels.any() for m in own)
+    )

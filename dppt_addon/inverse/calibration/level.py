@@ -1,0 +1,61 @@
+"""What the albedo's range, from black paint to white, says about the lights' strength."""
+
+import math
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ...model.scene import Array
+from ...optics.stokes import Stokes
+from ...tracing.maps import CHANNELS
+from ..batches import Reading
+from ..objective import Objective
+from ..parameters.maps import MapParameters
+
+BRIGHT_ALBEDO, BRIGHT_SPREAD = 0.8, 0.4
+"""What an object's brightest parts are taken to have, and how far off its logarithm may be."""
+DARKEST, WHITEST = 0.02, 1.05
+"""Of real paints, with room for the noise."""
+_RUN = 16
+"""Pixels that are summed, against noise and small highlights."""
+
+
+def missing_gain(objective: Objective) -> float:
+    """1, unless a tenth of what the photos show is whiter than white, or nine tenths too black."""
+    parameters = objective.parameters
+    values, known = parameters.start(), "albedo" not in parameters.maps
+    if not known:
+        values[parameters.parts["albedo"]] = [dr.ones(mi.Float, len(parameters.texels))] * 3
+    white, ratios = objective.maps(values), []
+    for batch in objective.batches.each:
+        light = objective.tracer.render(objective.device_scene, white, batch.pixels)
+        ratios.append([_ratios(reading, light) for reading in batch.readings])
+    found: Array = np.concatenate(ratios, axis=1)
+    found = found[:, np.isfinite(found).any(axis=0)]
+    if not found.size:
+        return 1
+    # Highlights are in only some of a view's photos, and metal is black in the others.
+    least, most = (np.percentile(end(found, axis=0), 90) for end in (np.nanmin, np.nanmax))
+    if known:
+        return float(least) if least > 4 or 0 < most < 1 / 4 else 1
+    return float(least / BRIGHT_ALBEDO if least > WHITEST else most if 0 < most < DARKEST else 1)
+
+
+def least_gain(parameters: MapParameters, maps: mi.Float) -> float:
+    """The logarithm of how far the light can fall before a tenth of the albedo is white."""
+    if "albedo" not in parameters.maps:
+        return -math.inf
+    albedo = dr.max(mi.Color3f(parameters.channels(maps)[CHANNELS["albedo"]]))
+    return min(math.log(max(np.percentile(np.array(albedo), 90), DARKEST) * WHITEST), 0) - 1e-6
+
+
+def _ratios(reading: Reading, light: Stokes) -> Array:
+    """Of photo to render, in the channel where that is most. NaN where there is little light."""
+    counts = reading.used & (reading.analyzer[0] > 0)
+    photo, render = (
+        np.array([dr.block_sum(channel, _RUN) for channel in dr.select(counts, color, 0)])
+        for color in (reading.value, reading.of(light))
+    )
+    lit = render > render.mean() / 4
+    return np.asarray(np.fmax.reduce(np.where(lit, photo / render.clip(1e-30), np.nan)))

@@ -1,0 +1,191 @@
+"""The model at one estimate: what it predicts for the windows, and what the Jacobians need.
+
+Residuals come from the full path tracer. Some Jacobians are of direct light alone, which changes
+a step's direction but not where the steps end.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ...common.color import LUMINANCE
+from ...model.scene import Ambience, Array
+from ...model.shots import Shot
+from ...optics.stokes import Stokes
+from ...sensor.analyzer import shot_rows
+from ...tracing.device_scene import DeviceScene
+from ...tracing.direct import DirectLight
+from ...tracing.forward import jacobian, render_derivative
+from ...tracing.integrator import Samples, pixel_means, render
+from ...tracing.maps import CHANNELS
+from ...tracing.sampling import Sampling
+from ...tracing.views import Pixels, View
+from ..parameters.maps import MapParameters
+from ..problem import Problem
+from ..tracer import Tracer
+from .windows import Windows
+
+Rows = Callable[[Shot, Array, Array, float], Array]
+
+
+class Linearization:
+    """Its arrays of light are (samples, 3 colours): what each sample's analyzer lets through."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        views: Sequence[View],
+        scene: DeviceScene,
+        windows: Windows,
+        maps: mi.Float,
+        tracer: Tracer,
+    ) -> None:
+        """`scene` has these `views`, which may be only some of the problem's."""
+        self.job, self.views, self.scene, self.windows = problem.job, views, scene, windows
+        self.maps, self.tracer = maps, tracer
+        # All Jacobians share their paths, or their noise would tell apart what the photos cannot.
+        self._sampling = tracer.sampling(tracer.paths)
+        self._rows = self._rows_of(shot_rows)
+        self.stokes = self._per_sample(self._launch(render, scene))
+        self.light = self._measured(self.stokes, self._rows)
+        other = tracer.render(scene, maps, windows.pixels, 4 * tracer.paths)
+        self.render = self._measured(self._per_sample(other), self._rows)
+        """For the residual, from more paths, and other ones."""
+
+        parameters = problem.parameters.without("metallic")
+        shares, *by_texel = self._launch(_by_texel, scene, parameters.without("albedo"))
+        self.covered, self.recovered, self.metallic = self._per_sample(shares)[0].T
+        """The shares of each sample that show a surface, a recovered material, and metal."""
+        self.facing, self.on_outline = self._per_sample(shares)[1, :, 0], self.covered < 1 - 1e-3
+        self.by_texel = [self._measured(self._per_sample(one), self._rows) for one in by_texel]
+        """The derivatives by the maps' parameters under a window."""
+        self.texel_spreads = [kind.detail for kind in parameters.without("albedo").kinds]
+        """How far each of those may be from the maps."""
+        if "albedo" in parameters.maps:
+            # By its logarithm and along whole paths, so that it can undo a change of the light.
+            change = parameters.packed(_only_albedo(parameters.channels(maps)))
+            stokes = self._per_sample(self._launch(render_derivative, scene, change))
+            both = self._measured(stokes, self._rows) * (self.recovered > 0)[:, None]
+            self.by_texel += [both * unit for unit in np.eye(3, dtype=np.float32)]
+            self.texel_spreads += [1e3] * 3
+
+    def match_colors(self) -> None:
+        """Scale the model to each tie point's colour in the photos, which the maps may lack."""
+        tie = self.windows.tie[self.windows.window]
+        photo, render = (
+            np.stack(
+                [np.bincount(tie, channel) for channel in np.abs(color).T * ~self.on_outline],
+                axis=1,
+            )
+            for color in (self.windows.value, self.light)
+        )
+        usual = np.abs(self.windows.value).sum(axis=0) / np.abs(self.light).sum(axis=0).clip(1e-30)
+        little = np.abs(self.light).mean() / 100
+        factor = ((photo + little * usual) / (render + little + 1e-30)).astype(np.float32)[tie]
+        self.light, self.render, *self.by_texel = (
+            color * factor for color in (self.light, self.render, *self.by_texel)
+        )
+
+    @property
+    def level(self) -> Array:
+        """How bright each sample is. One of S1 to S3 is as noisy as S0 is bright.
+
+        Photo and model count alike, so that a highlight that either lacks is as large an error.
+        """
+        mean = (self.windows.value + self.light) / 2
+        return np.where(self._rows[0, :, None] == 0, self.stokes[0], mean).clip(0)
+
+    @cached_property
+    def stray_light(self) -> Array:
+        """What a unit of radiance from all sides adds."""
+        scene = replace(self.job.scene, ambience=Ambience((0, 0, 0), (1, 1, 1)))
+        return self.rendered(replace(self.scene.corrected(scene, self.views), lamps=None))
+
+    def lit_by(self, names: Collection[str]) -> DeviceScene:
+        """The scene with all light off but these lamps'."""
+        views = [
+            replace(
+                view,
+                lamps=tuple(
+                    a if a.name in names else replace(a, power=(0, 0, 0)) for a in view.lamps
+                ),
+            )
+            for view in self.views
+        ]
+        return self.scene.corrected(replace(self.job.scene, ambience=Ambience((0, 0, 0))), views)
+
+    def rendered(self, scene: DeviceScene) -> Array:
+        return self._measured(self._per_sample(self._launch(render, scene)), self._rows)
+
+    def traced(self, kernel: Callable[..., list[Stokes]], scene: DeviceScene) -> list[Array]:
+        """Each of the Stokes images that a kernel gives, for the windows."""
+        return [
+            self._measured(self._per_sample(s), self._rows) for s in self._launch(kernel, scene)
+        ]
+
+    def by_filter_angle(self, names: Collection[str]) -> Array:
+        """The derivative by one angle that turns the filters of all these lamps or sheets."""
+        scene = self.scene.turning(names, self.job.scene, self.views)
+        stokes = self._per_sample(self._launch(render_derivative, scene, None))
+        return self._measured(stokes, self._rows)
+
+    def through(self, rows: Rows) -> Array:
+        """The light through other analyzers, such as the derivatives of the shots' own."""
+        return self._measured(self.stokes, self._rows_of(rows))
+
+    def _launch(self, kernel: Callable[..., Any], scene: DeviceScene, *more: Any) -> Any:
+        pixels = self.windows.pixels
+        return self.tracer.frozen(kernel, scene, self.maps, pixels, self._sampling, *more)
+
+    def _per_sample(self, light: Stokes) -> Array:
+        return np.array([np.array(color).T[self.windows.window] for color in light])
+
+    def _rows_of(self, rows: Rows) -> Array:
+        windows, (x, y) = self.windows, self.windows.slope
+        parts = (
+            rows(
+                self.job.shots[layer.shot], x[windows.window[at]], y[windows.window[at]], layer.turn
+            )
+            for layer, at in windows.layers
+        )
+        return np.concatenate([np.empty((4, 0), np.float32), *parts], axis=1)
+
+    def _measured(self, stokes: Array, rows: Array) -> Array:
+        color = np.asarray((rows[: len(stokes), :, None] * stokes).sum(axis=0))
+        # With no photo in colour, each of the three channels is taken to be that grey.
+        if not all(layer.grey for layer, _ in self.windows.layers):
+            for at in (at for layer, at in self.windows.layers if layer.grey):
+                color[at] = (color[at] @ LUMINANCE)[:, None]
+        return color
+
+
+def _only_albedo(texel: list[mi.Float]) -> list[mi.Float]:
+    albedo = CHANNELS["albedo"]
+    return [value * (albedo.start <= index < albedo.stop) for index, value in enumerate(texel)]
+
+
+def _by_texel(
+    scene: DeviceScene,
+    maps: mi.Float,
+    pixels: Pixels,
+    sampling: Sampling,
+    parameters: MapParameters,
+) -> list[Stokes]:
+    """The shares of `Linearization`, then the direct light's derivatives by the parameters."""
+    direct = DirectLight(scene, maps, Samples.of(scene, pixels, sampling))
+    stored = list(direct.footprint.read(maps, parameters.width))
+    _, columns = jacobian(
+        lambda values: direct.light(direct.bsdf(parameters.to_texel(values, stored))),
+        parameters.from_texel(stored),
+    )
+    metallic, recovered = direct.bsdf(stored).metallic, direct.footprint.valid
+    shares = (dr.select(on, 1.0, 0.0) for on in (direct.lands, recovered))
+    metal = dr.select(recovered, 0 if metallic is None else metallic, mi.Float(0))
+    found = [[mi.Color3f(*shares, metal), mi.Color3f(direct.facing)], *columns]
+    dr.eval(found)
+    return [pixel_means(one, sampling) for one in found]

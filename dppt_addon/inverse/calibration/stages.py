@@ -1,0 +1,204 @@
+"""The course of a calibration. Each stage is a generator that yields after each of its rounds."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import mitsuba as mi
+import numpy as np
+
+from ...common.deadline import Deadline
+from ...jobs.journal import Journal
+from ...model.calibration import Calibration
+from ...model.result import Progress
+from ..loss import LEAST_ERROR, shot_weights
+from ..measurements import Measurements, averaged
+from ..parameters.cameras import Cameras
+from ..parameters.world import Panorama, WorldImage
+from ..plan import Plan, coarser
+from ..problem import Problem
+from ..reporter import Reporter
+from ..tracer import Tracer
+from .calibrator import Calibrator
+from .migration import from_format_1
+from .patches import materials_under
+from .pyramid import Pyramid, finest_spans
+from .state import CalibrationState
+from .uncertainty import Maps
+from .windows import SIDE
+
+PIXELS, PIXELS_PER_VIEW = 300_000, 6_000
+"""The photos are averaged down to about the larger of these, for fitting small maps."""
+FAR = 0.05
+"""A change of the renders after which the maps must be found anew."""
+MOST_ROUNDS = 12
+"""Of a stage. It is reached where the model is too far from the photos for a step to settle."""
+HOPELESS = 0.1
+"""A photo whose weight stays below this, with its camera free, is left out."""
+WORLD_GAIN = 0.8
+"""An image of thousands of unknowns must leave at most this share of the squared residual."""
+
+
+def guess_level(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
+    calibrator.guess_level()
+    yield
+
+
+def align_coarse_to_fine(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
+    """From windows a third as wide as the object, which find a photo that is half as far off."""
+    plan, views = calibrator.problem.plan, calibrator.problem.views
+    coarsest = round(math.log2(max(math.sqrt(plan.pixels / len(views)) / (3 * SIDE), 1)))
+    yield from _align(calibrator, [2.0**level for level in range(coarsest, -1, -1)])
+
+
+def estimate(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
+    while calibrator.state.rounds < MOST_ROUNDS // 2:
+        calibrator.estimate_maps(deadline)
+        change = calibrator.adjust("crude")
+        yield
+        if change < FAR:
+            return
+
+
+def refine(
+    calibrator: Calibrator, deadline: Deadline, change: float = 0, maps: Maps = "improving"
+) -> Iterator[None]:
+    while calibrator.state.rounds < MOST_ROUNDS:
+        if change > FAR:
+            calibrator.estimate_maps(deadline)
+        calibrator.refine_maps()
+        change = calibrator.adjust(maps)
+        yield
+        if change < calibrator.scatter / 2:
+            return
+
+
+def judge(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
+    """Where the hints have led, each correction must be proven."""
+    if any(value.any() for value in calibrator.state.values.values()):
+        change = calibrator.adjust("settled")
+        yield
+        yield from refine(calibrator, deadline, change, "settled") if change > FAR else ()
+
+
+def leave_out(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
+    if Cameras(calibrator.given).solved:
+        weights = shot_weights(calibrator.objective.misfits)
+        calibrator.leave_out(np.flatnonzero(weights < HOPELESS).tolist())
+        yield
+
+
+def align_finer(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
+    """Where the photos were averaged down for the other stages."""
+    spans = calibrator.problem.plan.spans
+    ratio = min(own[0].span / spans[shot] for shot, own in calibrator.pyramid.layers.items())
+    yield from _align(calibrator, [0.5**n for n in range(1, 1 - round(math.log2(ratio)))])
+
+
+def solve_world(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
+    """In turns with the maps. The image is kept only if it explains the photos clearly better."""
+    if not WorldImage(calibrator.given).solved:
+        return
+    state, panorama = calibrator.state, Panorama(calibrator.problem.job.scene)
+    origin, maps, before = state.origin, state.maps, calibrator.objective.variance()
+    for steps in panorama.turns(with_maps=bool(calibrator.given.settings.maps)):
+        panorama.improve(calibrator.objective, steps, deadline)
+        state.origin = replace(origin, world=panorama.world)
+        calibrator.apply()
+        calibrator.refine_maps()
+    if calibrator.objective.variance() > WORLD_GAIN * before or before < (2 * LEAST_ERROR) ** 2:
+        state.origin, state.maps = origin, maps
+        calibrator.apply()
+    yield
+
+
+STAGES = (
+    guess_level,
+    align_coarse_to_fine,
+    estimate,
+    refine,
+    judge,
+    leave_out,
+    align_finer,
+    solve_world,
+)
+
+
+def calibrate(
+    problem: Problem,
+    measurements: Measurements,
+    tracer: Tracer,
+    deadline: Deadline,
+    journal: Journal,
+    reporter: Reporter,
+) -> tuple[Calibration, Problem, mi.Float | None]:
+    """Go on from the journal, until the calibration is finished or the time is up.
+
+    Also returns the smaller problem that it worked on, and that problem's maps if it has any.
+    """
+    small, entry = problem.replanned(_coarse_plan(problem)), journal.read("calibration")
+    state = CalibrationState.of(entry) if entry else from_format_1(journal, problem.job)
+    state, names = state or CalibrationState(), ["", *(stage.__name__ for stage in STAGES)]
+    if state.stage == names[-1]:
+        return state.origin, small.solving("metallic") if state.has_metal else small, state.maps
+    pyramid = _read(problem, small.plan, measurements, journal, reporter)
+    reporter.advance(Progress("Calibrating"))
+    tracer.reseed(names.index(state.stage) * MOST_ROUNDS + state.rounds)
+    calibrator = Calibrator(small, measurements, pyramid, tracer, state)
+
+    def rounds() -> Iterator[None]:
+        for stage in STAGES[names.index(state.stage) :]:
+            for _ in stage(calibrator, deadline):
+                state.rounds += 1
+                yield
+            state.stage, state.rounds = stage.__name__, 0
+
+    if not (state.stage and deadline.passed):
+        journal.forget("estimate", "refinement", "window-*")  # They are of another calibration.
+        for _ in rounds():
+            journal.note("calibration", **state.entry())
+            done = (names.index(state.stage) + state.rounds / MOST_ROUNDS) / len(STAGES)
+            reporter.advance(Progress("Calibrating", min(done, 1)))
+            if calibrator.last is not None:
+                reporter.step(*calibrator.last)
+            if state.stage and deadline.passed:
+                break
+    pyramid.remove()
+    if finished := state.stage == names[-1]:
+        state.origin, state.values = calibrator.calibration, {}
+    journal.write("calibration", **state.entry())
+    return replace(calibrator.calibration, finished=finished), calibrator.problem, state.maps
+
+
+def _coarse_plan(problem: Problem) -> Plan:
+    pixels = max(PIXELS, PIXELS_PER_VIEW * len(problem.views))
+    under_patches = materials_under(problem.job.scene)
+    plan = coarser(problem.plan, problem.job, problem.views, pixels, under_patches)
+    # Other materials may be mere stand-ins, so they bear witness only on request.
+    asked = {"light", "polarizer"} & set(problem.job.settings.solve)
+    return replace(plan, all_shown=plan.all_shown and not asked)
+
+
+def _read(
+    problem: Problem, coarse: Plan, measurements: Measurements, journal: Journal, reporter: Reporter
+) -> Pyramid:
+    """The photos, into a pyramid on disk, and into memory at the coarse plan's spans."""
+    shots, pyramid = problem.job.shots, Pyramid(journal.folder)
+    wanted = problem.full.spans if Cameras(problem.job).solved else coarse.spans
+    spans = finest_spans(shots, wanted, coarse.spans)
+    for index, layers in enumerate(measurements.read(range(len(shots)), spans)):
+        reporter.advance(Progress("Reading the photos", index / len(shots) / len(STAGES)))
+        pyramid.add(index, shots[index], spans[index], layers)
+        span = coarse.spans[index]
+        measurements.keep(index, span, averaged(layers, span // spans[index]))
+    reporter.warn(*measurements.warnings)
+    return pyramid
+
+
+def _align(calibrator: Calibrator, scales: list[float]) -> Iterator[None]:
+    for scale in scales if Cameras(calibrator.given).solved else ():
+        for _ in range(MOST_ROUNDS // 3):
+            change = calibrator.align(scale)
+            yield
+            if change < calibrator.scatter:
+                break

@@ -1,0 +1,81 @@
+"""What the photos could not settle, in words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..common.errors import listed
+from ..model.result import Result
+from ..model.settings import MAPS
+from .corrections import kinds_of
+from .loss import shot_weights
+from .problem import Problem
+
+POOR_FIT = 0.25
+UNSURE_LEVEL = 0.1
+LITTLE = 0.25
+"""Of a photo's weight, and of a map's confidence."""
+
+
+def caveats(result: Result, problem: Problem, complete: bool) -> Iterator[str]:
+    """Unless the result is `complete`, there was no time for some of the maps' detail."""
+    yield from _maps(result, problem)
+    yield from _level(result)
+    yield from listed(_photos(result))
+    if not result.calibration.finished:
+        yield (
+            "Time ran out before the calibration had settled. Run it again with more time: "
+            "--resume with a higher --seconds goes on from here."
+        )
+    if result.solved and not result.errors:
+        yield "Time ran out before refinement began: these maps are the first estimate."
+    elif result.errors and result.errors[-1][1] > POOR_FIT:
+        yield (
+            f"The renders still differ from the photos by {result.errors[-1][1]:.0%}. "
+            "Check the cameras, lights and filter angles against the report's pictures."
+        )
+    if not complete:
+        yield "Time ran out before all of the maps had the photos' detail."
+
+
+def _photos(result: Result) -> Iterator[str]:
+    names = [shot.photo.name for shot in result.job.shots]
+    for index in result.calibration.left_out:
+        yield (
+            f'"{names[index]}" cannot be aligned with the mesh and the other photos, so it was '
+            "left out. Check its camera, light and analyzer."
+        )
+    weights = shot_weights(np.array(result.misfits))
+    for index in (index for index in np.argsort(weights) if weights[index] < LITTLE):
+        yield (
+            f'"{names[index]}" and the scene disagree by {result.misfits[index]:.0%}, far more '
+            "than the other photos, so it was weighed down. Check its camera, light and analyzer."
+        )
+
+
+def _maps(result: Result, problem: Problem) -> Iterator[str]:
+    for name in problem.atlas.sizes if result.solved else ():
+        if name not in result.maps:
+            yield f'No photo shows the material "{name}" in any light, so it is left as it is.'
+    for name, own in result.maps.items():
+        seen = own["confidence"][own["confidence"].any(axis=2)]
+        for index, key in enumerate(MAPS):
+            if key in result.solved and len(seen) and np.percentile(seen[:, index], 90) < LITTLE:
+                yield f'The photos say little about the {key} of "{name}". See its confidence map.'
+
+
+def _level(result: Result) -> Iterator[str]:
+    calibration = result.calibration
+    deviation = calibration.level_deviation
+    if deviation < UNSURE_LEVEL or "albedo" not in result.solved:
+        return
+    change = np.mean(sum(kind.brightening(calibration) for kind in kinds_of(result.job)))
+    basis = "rests on the lights as the scene has them"
+    if abs(change) > UNSURE_LEVEL and deviation < 0.5:
+        basis = f"may be off by {deviation:.0%}"
+    elif abs(change) > UNSURE_LEVEL:
+        basis = "is a guess, as no material could look like the photos under the scene's lights"
+    yield (
+        f"The highlights do not fix the lights' strength, so the albedo's overall level {basis}. "
+        "Add photos with highlights, or a grey card."
+    )

@@ -1,0 +1,91 @@
+"""How well the photos alone pin each texel down."""
+
+import math
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ..common.deadline import Deadline
+from ..model.scene import Array
+from ..model.settings import MAPS
+from ..tracing.transfer import download_columns
+from .objective import Objective
+from .parameters.maps import MapParameters
+from .smoothness import MapPrior
+from .solvers.blocks import Blocks, Vector
+from .solvers.gauss_newton import Step
+
+PROBES, MOST_PASSES = 64, 32
+"""Pixels that each texel's information is to be a mean over, and the most passes for that."""
+RESOLVED = 1 / 3
+"""The sharpness of a pixel that covers about four texels."""
+
+
+def information(
+    objective: Objective, prior: MapPrior, values: Vector, step: Step | None, deadline: Deadline
+) -> Blocks:
+    """The curvature of the photos' negative log-likelihood."""
+    maps = objective.maps(values)
+    if step is None:
+        return _pooled(objective.hessian(maps), prior).over(objective.loss.scatter[0] ** 2)
+    pixels = sum(dr.width(batch.pixels) for batch in objective.batches.each)
+    seen = step.hessian.seen_count()
+    wanted = min(math.ceil(PROBES * seen / pixels), MOST_PASSES)
+    total, passes = objective.hessian(maps, denoised=True), 1
+    while passes < wanted and not deadline.passed:
+        total, passes = total + objective.hessian(maps, denoised=True), passes + 1
+        dr.eval(total)
+        dr.sync_thread()
+    return _pooled(total, prior).over(passes * step.variance)
+
+
+def _pooled(blocks: Blocks, prior: MapPrior) -> Blocks:
+    """Averaged with the neighbours' against noise, but not lifted by them where it is weak."""
+    pooled = Blocks.from_entries(prior.smoothed(blocks.entries, passes=2), len(blocks.rows))
+    share = mi.Float(dr.abs(sum(blocks.diagonal) / sum(pooled.diagonal)))
+    return pooled.times(dr.select(blocks.seen(), dr.minimum(2 * share, 1), 0))
+
+
+def confidence(parameters: MapParameters, information: Blocks) -> Vector:
+    """For each unknown: 1 if it is known exactly, 1/2 at its tolerance, and 0 if not at all.
+
+    The uncertainty of each unknown allows for all the others at its texel, so a normal that albedo
+    could stand in for counts as unknown.
+    """
+    kinds = parameters.kinds
+    vague = [mi.Float(kind.spread**-2) for kind in kinds]
+    factors = information.plus_diagonal(vague).factored(vague)
+    found = []
+    for k, kind in enumerate(kinds):
+        variance = factors.solve([mi.Float(j == k) for j in range(len(kinds))])[k]
+        gain = dr.maximum(dr.rcp(variance) - vague[k], 0) * kind.tolerance**2
+        found.append(dr.select(dr.isfinite(gain), gain / (1 + gain), 0))
+    return found
+
+
+def confidence_maps(
+    parameters: MapParameters,
+    information: Blocks,
+    prior: MapPrior,
+    values: Vector,
+    sharpness: mi.Float,
+) -> Array:
+    """A column for each of the three maps. One that is not solved gets 0.
+
+    Besides noise, it counts what pixels blur: part of a map's finest detail is taken to be wrong.
+    """
+    around, columns = prior.smoothed(values, passes=1), []
+    details = prior.smoothed(
+        [dr.square(a - b) for a, b in zip(values, around, strict=True)], passes=1
+    )
+    for sure, detail, kind in zip(
+        confidence(parameters, information), details, parameters.kinds, strict=True
+    ):
+        blurred = detail * (1 - sharpness) / kind.tolerance**2
+        columns.append(sure / (1 + sure * blurred) * dr.minimum(sharpness / RESOLVED, 1))
+    each = download_columns(columns)
+    found = np.zeros((len(each), len(MAPS)), np.float32)
+    for name in set(MAPS) & set(parameters.maps):
+        found[:, MAPS.index(name)] = each[:, parameters.parts[name]].mean(axis=1)
+    return found

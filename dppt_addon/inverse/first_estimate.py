@@ -1,0 +1,127 @@
+"""A fast first estimate: descents from several starts, among which each neighbourhood votes.
+
+Beside a highlight, a glossy and a matte surface can be equally bright, and descent does not get
+from one to the other. Nor does it get from black plastic to metal.
+"""
+
+from dataclasses import dataclass
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ..common.deadline import Deadline
+from ..tracing.maps import CHANNELS, Atlas
+from ..tracing.transfer import download_columns
+from .confidence import confidence
+from .filling import filled
+from .metal import with_metal_level
+from .objective import Objective
+from .parameters.maps import METAL_ALBEDO, MapParameters
+from .smoothness import MapPrior
+from .solvers.blocks import Vector
+from .solvers.levenberg_marquardt import Estimate, TexelSolver
+
+MATTE, GLOSSY = 0.65, 0.22
+METAL = {"albedo": METAL_ALBEDO, "roughness": 0.3}
+CLEAR_VOTE = 1.5
+BLACKEST_PLASTIC, TOO_BLACK_COST = 0.01, 10.0
+"""Not even black paint has an albedo below this, but metal under crossed filters does."""
+
+
+@dataclass(frozen=True, eq=False)
+class FirstEstimate:
+    objective: Objective
+    """It starts from the estimate."""
+    metal_share: float
+    """Of the seen texels, those that are clearly metal, if that was tried."""
+
+
+def first_estimate(
+    objective: Objective, atlas: Atlas, deadline: Deadline, try_metal: bool = False
+) -> FirstEstimate:
+    """From an objective that starts at the scene's own maps.
+
+    Metal is tried if it is asked for, and kept only if the scene reads a metallic map.
+    """
+    stored, parameters = objective.start, objective.parameters.without("metallic")
+    keeps_metal = "metallic" in objective.device_scene.materials.solved
+    if not parameters.maps:
+        return FirstEstimate(objective, 0)
+    solver, prior = TexelSolver(objective, objective.loss, deadline), MapPrior.build(atlas)
+    best, share = _plastic(solver, parameters, prior, False if keeps_metal else None), 0.0
+    texel = parameters.channels(stored)
+    if keeps_metal or try_metal:
+        metal = solver.run(parameters, _with(parameters, parameters.start(), **METAL), metal=True)
+        share = _proven_metal(solver, parameters, prior, best, metal)
+    trust = (2 * download_columns(confidence(parameters, best.hessian))).clip(0, 1)
+    if keeps_metal:  # Neither says anything about the other, so each is filled from its own.
+        is_metal = _metal_votes(parameters, atlas, prior, best, metal)
+        on_metal, seen = download_columns([is_metal, metal.hessian.seen()]).T[..., None]
+        as_metal = filled(atlas, metal.values, (on_metal & seen).astype(np.float32))
+        values = dr.select(is_metal, as_metal, filled(atlas, best.values, trust * ~on_metal))
+        texel[CHANNELS["metallic"]] = [dr.select(is_metal, 1.0, 0.0)]
+        sure = confidence(parameters, metal.hessian)[0]
+        values = with_metal_level(objective, parameters, values, texel, sure)
+    else:
+        values = filled(atlas, best.values, trust)
+    maps = parameters.packed(parameters.to_texel(values, texel))
+    # The scene may have good maps already.
+    better = min(objective.changed(start=maps), objective, key=lambda one: one.loss.scatter[0])
+    return FirstEstimate(better, share)
+
+
+def _plastic(
+    solver: TexelSolver, parameters: MapParameters, prior: MapPrior, metal: bool | None
+) -> Estimate:
+    matte = solver.run(parameters, _with(parameters, parameters.start(), roughness=MATTE), metal)
+    if "roughness" not in parameters.maps or solver.deadline.passed:
+        return matte
+    glossy = solver.run(parameters, _with(parameters, matte.values, roughness=GLOSSY), metal)
+    (votes,) = prior.smoothed([dr.asinh(matte.cost - glossy.cost)], passes=6)
+    chosen: Estimate = dr.select(votes > 0, glossy, matte)
+    return chosen
+
+
+def _proven_metal(
+    solver: TexelSolver,
+    parameters: MapParameters,
+    prior: MapPrior,
+    plastic: Estimate,
+    metal: Estimate,
+) -> float:
+    """The share of the seen texels that are clearly metal.
+
+    Black gloss clips a highlight as well as metal does, so clipped pixels prove nothing.
+    """
+    as_plastic, as_metal = (
+        solver.measure(parameters, own.values, is_metal, unclipped=True).cost
+        for own, is_metal in ((plastic, False), (metal, True))
+    )
+    (votes,) = prior.smoothed([dr.asinh(as_plastic - as_metal)], passes=3)
+    return float(
+        download_columns([votes > CLEAR_VOTE]).sum() / max(plastic.hessian.seen_count(), 1)
+    )
+
+
+def _metal_votes(
+    parameters: MapParameters, atlas: Atlas, prior: MapPrior, plastic: Estimate, metal: Estimate
+) -> mi.Bool:
+    """Where no photo has a highlight, metal is just black, and goes with its surroundings."""
+    excess = plastic.cost - metal.cost
+    if "albedo" in parameters.maps:
+        brightest = dr.max(mi.Color3f(plastic.values[parameters.parts["albedo"]]))
+        excess += dr.maximum(1 - brightest / BLACKEST_PLASTIC, 0) * TOO_BLACK_COST
+    votes = dr.select(plastic.hessian.seen(), dr.asinh(excess), 0)
+    (near,) = prior.smoothed([votes], passes=1)
+    trust = np.square(download_columns([near]) / CLEAR_VOTE).clip(0, 1)
+    (spread,) = filled(atlas, [near], trust)
+    return spread > 0
+
+
+def _with(parameters: MapParameters, values: Vector, **constants: float) -> Vector:
+    values = list(values)
+    for name in set(constants) & set(parameters.maps):
+        everywhere = dr.opaque(mi.Float, constants[name], len(parameters.texels))
+        values[parameters.parts[name]] = [everywhere] * len(values[parameters.parts[name]])
+    return values

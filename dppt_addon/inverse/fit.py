@@ -1,0 +1,124 @@
+"""From a calibrated problem and its observations to maps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import mitsuba as mi
+import numpy as np
+
+from ..common.deadline import Deadline
+from ..common.errors import InputError
+from ..jobs.journal import Journal
+from ..model.scene import Array, Layers
+from ..model.settings import MAPS, Effort
+from ..photos.files import interpolated, resized
+from ..tracing.maps import Atlas, by_map
+from ..tracing.transfer import download_columns, upload
+from .confidence import confidence_maps, information
+from .filling import filled
+from .first_estimate import first_estimate
+from .objective import Objective
+from .problem import Problem
+from .sharpness import sharpness
+from .smoothness import MapPrior
+from .solvers.blocks import Vector
+from .solvers.convergence import Convergence
+from .solvers.gauss_newton import State, Step, refine
+
+SEEN = 0.02
+"""A texel with less than this share of the usual curvature is filled in from its neighbours."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    objective: Objective
+    maps: mi.Float
+    confidence: Array
+    seen: Array
+    """bool, for each texel."""
+    last: Step | None
+    """None if time ran out before the first step."""
+    converged: bool
+    errors: tuple[tuple[float, float], ...]
+
+
+def fit(
+    objective: Objective,
+    atlas: Atlas,
+    start: mi.Float | None,
+    effort: Effort,
+    deadline: Deadline,
+    watch: Callable[[Step, Convergence], None],
+    journal: Journal,
+) -> Fit:
+    """Returns by about the deadline, with the best maps so far."""
+    parameters, saved = objective.parameters, journal.read("refinement")
+    if not parameters.maps:
+        return Fit(objective, objective.start, np.zeros(0), np.zeros(0), None, True, ())
+    if start is None and (estimate := journal.read("estimate")):
+        start = upload(estimate["maps"])
+    elif start is None:
+        start = first_estimate(objective, atlas, deadline).objective.start
+        journal.write("estimate", maps=start)
+    state, prior = (
+        State.at(parameters.from_maps(start)),
+        MapPrior.build(atlas).anchored(parameters, start),
+    )
+    if saved:
+        state = State(**{name: list(map(upload, saved[name])) for name in vars(state)})
+        objective.tracer.reseed(len(saved["errors"]))
+    objective = objective.changed(start=objective.maps(state.ahead))
+    convergence, step = Convergence(objective, effort, deadline, saved), None
+    sharp = sharpness(objective, prior)
+    steps = refine(objective, prior, state, convergence.steps)
+    while not convergence.finished:
+        step = next(steps)
+        state = step.state
+        convergence.record(step)
+        (journal.write if convergence.finished else journal.note)(
+            "refinement", **vars(state), **convergence.state
+        )
+        watch(step, convergence)
+    values = state.average
+    known = information(objective, prior, values, step, deadline)
+    strength = download_columns([sum(map(abs, known.diagonal))])
+    values = _without_gaps(atlas, values, strength)
+    maps = objective.maps(values)
+    return Fit(
+        objective,
+        maps,
+        confidence_maps(parameters, known, prior, values, sharp),
+        strength > 0,
+        step,
+        convergence.converged,
+        tuple(convergence.errors),
+    )
+
+
+def shown_texels(problem: Problem, fitted: Fit) -> dict[str, tuple[Array, Array]]:
+    """The texels and confidence of the materials that the photos show. One tile brings the rest."""
+    atlas, names = problem.atlas, {m.key: m.name for m in problem.job.scene.materials}
+    shown = {names[key] for key, seen in atlas.squares(fitted.seen).items() if seen.any()}
+    if not shown:
+        raise InputError("No light reaches the materials in any photo. Check lights and cameras.")
+    texels, sure = atlas.squares(np.array(fitted.maps)), atlas.squares(fitted.confidence)
+    return {key: (texels[key], sure[key]) for key in atlas.sizes if names[key] in shown}
+
+
+def final_layers(problem: Problem, texels: dict[str, tuple[Array, Array]]) -> Layers:
+    """The maps that are written, at their final size."""
+    layers, written = {}, dict.fromkeys((*MAPS, *problem.job.settings.maps))
+    for key, (own, confidence) in texels.items():
+        size, maps = problem.full.sizes[key], by_map(own)
+        layers[key] = {name: interpolated(maps[name], (size, size)) for name in written}
+        coarseness = min(2 * len(own) / size, 1) ** 2
+        layers[key]["confidence"] = resized(confidence, (size, size)) * coarseness
+    return layers
+
+
+def _without_gaps(atlas: Atlas, values: Vector, strength: Array) -> Vector:
+    trust = strength.copy()
+    for square in atlas.squares(trust).values():
+        if square.any():
+            square /= SEEN * np.median(square[square > 0])
+    return filled(atlas, values, trust.clip(0, 1))

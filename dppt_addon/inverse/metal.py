@@ -1,0 +1,65 @@
+"""The colour that a surface's metal has on the whole.
+
+Away from its highlight, a dark and rough metal looks like a bright and smooth one: the tail of
+GGX goes as the albedo times the roughness to the fourth. The integral over a highlight goes as the
+albedo alone, however blurred or misplaced the highlight is.
+"""
+
+import drjit as dr
+import mitsuba as mi
+
+from ..optics.stokes import Stokes
+from ..tracing.device_scene import DeviceScene
+from ..tracing.integrator import Samples
+from ..tracing.maps import CHANNELS
+from ..tracing.sampling import Sampling
+from .batches import Batch
+from .objective import Objective
+from .parameters.maps import METAL_ALBEDO, MapParameters
+from .solvers.blocks import Vector
+
+
+def with_metal_level(
+    objective: Objective, parameters: MapParameters, values: Vector, texel: Vector, sure: mi.Float
+) -> Vector:
+    """The values, with the metal's albedo from its highlights as far as it is not `sure`.
+
+    `texel` has the channels that are not among the `parameters`.
+    """
+    if not {"albedo", "roughness"} <= set(parameters.maps):
+        return values
+    is_metal = texel[CHANNELS["metallic"].start] > 0.5
+    brightness = dr.maximum(dr.mean(mi.Color3f(values[parameters.parts["albedo"]])), 1e-3)
+
+    def along_the_tail(factor: mi.Float) -> Vector:
+        moved, factor = list(values), dr.select(is_metal, factor, 1)
+        for name, power in (("albedo", 1), ("roughness", -1 / 4)):
+            moved[parameters.parts[name]] = [
+                v * factor**power for v in moved[parameters.parts[name]]
+            ]
+        return parameters.clipped(moved)
+
+    even = parameters.packed(parameters.to_texel(along_the_tail(METAL_ALBEDO / brightness), texel))
+    tracer, sums = objective.tracer, mi.Vector2f(0)
+    for batch in objective.batches.each:
+        light, fixed = objective.render(even, batch), (objective.device_scene, even, batch)
+        sums += tracer.frozen(_on_metal, *fixed, light, tracer.sampling(1))
+    photo, render = (float(part[0]) for part in sums)
+    level = dr.opaque(
+        mi.Float, METAL_ALBEDO * photo / render if min(photo, render) > 0 else METAL_ALBEDO
+    )
+    return along_the_tail((level / brightness) ** (1 - sure))
+
+
+def _on_metal(
+    scene: DeviceScene, maps: mi.Float, batch: Batch, light: Stokes, sampling: Sampling
+) -> mi.Vector2f:
+    """The sums of the photos and of the render, which clips where they do."""
+    footprint = Samples.of(scene, batch.pixels.centres(), sampling).footprint(scene)
+    is_metal = footprint.read(maps, scene.materials.width)[CHANNELS["metallic"].start] > 0.5
+    sums = mi.Vector2f(0)
+    for reading in batch.readings:
+        render, counts = reading.of(light), reading.used & is_metal & (reading.analyzer[0] > 0)
+        render = dr.select(reading.clipped, dr.minimum(render, reading.value), render)
+        sums += mi.Vector2f([dr.sum(dr.select(counts, one, 0)) for one in (reading.value, render)])
+    return mi.Vector2f([dr.sum(part) for part in sums])

@@ -1,0 +1,247 @@
+"""How far the renders are from the photos, and the gradient and curvature of that distance.
+
+The loss is a weighted square of the *expected* render's residual. It stays unbiased under
+Monte Carlo noise because its three factors never share a random number:
+
+- the weights come from earlier steps' renders,
+- the residual from a render of its own,
+- the derivative from the paths that DPPT replays.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ..model.scene import Array
+from ..optics.stokes import Stokes, add, scale, unpolarized
+from ..tracing.derivatives import TexelDerivative
+from ..tracing.device_scene import DeviceScene
+from ..tracing.integrator import backpropagate_and_render, texel_derivatives
+from ..tracing.sampling import Random, finite
+from ..tracing.transfer import upload
+from .batches import PATHS, Batch, Batches
+from .loss import Loss, shot_weights
+from .parameters.maps import MapParameters
+from .solvers.blocks import Blocks, Vector, columns, packet, padded, triangle
+from .tracer import Tracer, mean_of
+
+GRADIENT_PATHS = 2
+"""For each pixel and step. The residual gets more, as near the optimum it brings most noise."""
+NOISE_REMOVED = 0.9
+"""From a denoised curvature. The rest keeps a noisy estimate positive definite."""
+MEMORY = 0.5
+"""The share of the remembered render that each step keeps."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    gradient: Vector
+    variance: float
+    """The mean squared relative residual, less the part that is the renderer's own noise."""
+
+
+@dataclass
+class _Memory:
+    """A running mean of the renders, and the loss that its residuals give."""
+
+    renders: list[Stokes]
+    loss: Loss
+    misfits: Array
+
+
+@dataclass(eq=False)
+class Objective:
+    """For one scene and one set of pixels. Each evaluation updates the weights of the next."""
+
+    tracer: Tracer
+    device_scene: DeviceScene
+    parameters: MapParameters
+    batches: Batches
+    start: mi.Float
+    """The maps whose render gives the first weights."""
+
+    def changed(self, **fields: Any) -> "Objective":
+        """Another, which remembers no render."""
+        return replace(self, **fields)
+
+    @property
+    def loss(self) -> Loss:
+        return self._memory.loss
+
+    @property
+    def remembered(self) -> list[Stokes]:
+        return self._memory.renders
+
+    @property
+    def misfits(self) -> Array:
+        """Each shot's mean relative residual. NaN if it shows nothing."""
+        return self._memory.misfits
+
+    @cached_property
+    def _memory(self) -> _Memory:
+        batches = self.batches
+        renders = [self.render(self.start, batch) for batch in batches.each]
+        memory = _Memory(renders, Loss.of(batches.brightness, batches.shots), np.zeros(0))
+        for _ in range(4):
+            sizes = self._blank_sizes()
+            for pair in zip(batches.each, renders, strict=True):
+                self.tracer.frozen(_add_sizes, memory.loss, *pair, sizes)
+            _reweigh(memory, sizes)
+        return memory
+
+    def maps(self, values: Vector) -> mi.Float:
+        return self.tracer.frozen(MapParameters.to_maps, self.parameters, values)
+
+    def render(self, maps: mi.Float, batch: Batch, paths: int = 0) -> Stokes:
+        return self.tracer.render(self.device_scene, maps, batch.pixels, paths)
+
+    def evaluate(self, maps: mi.Float) -> Evaluation:
+        gradient, sums, sizes = self.parameters.blank(), mi.Float(0), self._blank_sizes()
+        tracer, frozen = self.tracer, self.tracer.frozen
+        for index, (batch, remembered) in enumerate(self._pairs()):
+            light, fixed = self.render(maps, batch), (self.device_scene, maps, batch.pixels)
+            adjoint = frozen(_adjoint, self.loss, batch, remembered, light)
+            other = mean_of(
+                frozen(backpropagate_and_render, *fixed, sampling, adjoint, gradient)
+                for sampling in map(tracer.sampling, [GRADIENT_PATHS] * tracer.repeats)
+            )
+            review = frozen(_review, self.loss, batch, remembered, light, other, sizes)
+            self.remembered[index], sums = review[0], sums + review[1]
+        _reweigh(self._memory, sizes)
+        share = dr.opaque(mi.Float, 1 / tracer.repeats)
+        by_parameters = frozen(_chain, self.parameters, maps, gradient, share)
+        return Evaluation(by_parameters, float(sums[0]) / self.batches.count)
+
+    def variance(self) -> float:
+        """That of an evaluation at the start with no outliers, for comparing two objectives."""
+        loss, total = replace(self.loss, scatter=dr.opaque(mi.Float, 1)), 0.0
+        for pair in self._pairs():
+            renders = [self.render(self.start, pair[0]) for _ in range(2)]
+            _, products = self.tracer.frozen(_review, loss, *pair, *renders, self._blank_sizes())
+            total += products[0]
+        return total / self.batches.count
+
+    def hessian(self, maps: mi.Float, denoised: bool = False) -> Blocks:
+        """Each texel's block of the Gauss-Newton matrix, with its neighbours' share lumped in.
+
+        Backpropagating noise that has the weights as its variance gives derivatives whose outer
+        product is that matrix, on average. The product also holds the paths' own noise, which
+        is harmless in a step but would overstate confidence; `denoised` takes most of it out.
+        """
+        size, texels = len(self.parameters.kinds), self.parameters.texels
+        sums = dr.zeros(mi.Float, len(texels) * padded(triangle(size)))
+        paths = min(max(self.tracer.repeats, 4 if denoised else 1), PATHS)
+        for batch, remembered in self._pairs():
+            probe = self.tracer.frozen(
+                _probe, self.loss, batch, remembered, self.tracer.sampling(1).seed
+            )
+            first = self.tracer.frozen(
+                texel_derivatives,
+                self.device_scene,
+                maps,
+                batch.pixels,
+                self.tracer.sampling(paths),
+                probe,
+            )
+            self.tracer.frozen(_add_products, self.parameters, first, paths, denoised, sums)
+        return Blocks.from_entries(columns(sums, triangle(size), texels), size)
+
+    def _pairs(self) -> Iterator[tuple[Batch, Stokes]]:
+        return zip(self.batches.each, self.remembered, strict=True)
+
+    def _blank_sizes(self) -> mi.Float:
+        return dr.zeros(mi.Float, 4 * self.batches.shots)
+
+
+def _reweigh(memory: _Memory, sizes: mi.Float) -> None:
+    typical, total, counts, _ = np.array(sizes).reshape(-1, 4).T
+    scatter = dr.opaque(mi.Float, max(float(typical.sum() / counts.sum()), 1e-3))
+    memory.misfits = np.where(counts > 0, total / counts.clip(1), np.nan)
+    memory.loss = Loss(memory.loss.dark, scatter, upload(shot_weights(memory.misfits)))
+
+
+def _rows(batch: Batch, factors: list[mi.Color3f]) -> Stokes:
+    """The sum of each reading's analyzer times its factor."""
+    total = unpolarized(mi.Color3f(0), len(batch.readings[0].analyzer))
+    for reading, factor in zip(batch.readings, factors, strict=True):
+        total = add(total, reading.row(factor))
+    return total
+
+
+def _adjoint(loss: Loss, batch: Batch, remembered: Stokes, light: Stokes) -> Stokes:
+    factors = []
+    for reading in batch.readings:
+        root = dr.sqrt(loss.weight(reading, remembered))
+        residual = root * (reading.of(light) - reading.value)
+        factors.append(root * reading.discounted(reading.discounted(residual)))
+    return _rows(batch, factors)
+
+
+def _probe(loss: Loss, batch: Batch, remembered: Stokes, seed: mi.UInt32) -> Stokes:
+    random = Random.seeded(seed, dr.arange(mi.UInt32, dr.width(batch.pixels)))
+    signs = [mi.Color3f([random.one() - 0.5 for _ in range(3)]) for _ in batch.readings]
+    sizes = [dr.sqrt(loss.weight(reading, remembered)) for reading in batch.readings]
+    return _rows(
+        batch,
+        [
+            size * r.discounted(dr.sign(sign))
+            for size, r, sign in zip(sizes, batch.readings, signs, strict=True)
+        ],
+    )
+
+
+def _add_sizes(loss: Loss, batch: Batch, remembered: Stokes, sizes: mi.Float) -> None:
+    """For each shot, the sums for the scatter and for the misfit, and the count of its values.
+
+    Repeating the first finds a normal distribution's deviation, among up to 30% outliers.
+    """
+    for reading in batch.readings:
+        size = dr.abs(loss.residual(reading, remembered, remembered))
+        terms = (1.27 * dr.minimum(size, 2.5 * loss.scatter), dr.minimum(size, 0.5))
+        numbers = [*map(dr.sum, terms), dr.sum(dr.select(reading.used, 1.0, 0.0)), mi.Float(0)]
+        dr.scatter_add(sizes, mi.ArrayXf(numbers), reading.shot)
+
+
+def _review(
+    loss: Loss, batch: Batch, remembered: Stokes, light: Stokes, other: Stokes, sizes: mi.Float
+) -> tuple[Stokes, mi.Float]:
+    """The render to remember, and the sum for the variance.
+
+    The noise of two independent renders cancels in the product of their residuals.
+    """
+    products = sum(
+        loss.residual(reading, remembered, light)
+        * loss.residual(reading, remembered, other)
+        * dr.square(loss.trust(reading, loss.residual(reading, remembered, remembered)))
+        for reading in batch.readings
+    )
+    updated = add(scale(remembered, MEMORY), scale(light, 1 - MEMORY))
+    _add_sizes(loss, batch, updated, sizes)
+    return updated, dr.sum(finite(dr.sum(products)))
+
+
+def _chain(
+    parameters: MapParameters, maps: mi.Float, gradient: mi.Float, share: mi.Float
+) -> Vector:
+    return [finite(part) * share for part in parameters.chain_maps(gradient, maps)]
+
+
+def _add_products(
+    parameters: MapParameters, first: TexelDerivative, paths: int, denoised: bool, sums: mi.Float
+) -> None:
+    """A pixel's derivative is the sum of its paths', and each path adds a share of its square."""
+
+    def over_pixel(parts: Vector) -> Vector:
+        return parts if paths == 1 else [dr.repeat(dr.block_sum(p, paths), paths) for p in parts]
+
+    own = parameters.chain(list(first.derivative), list(first.texel))
+    product = Blocks.outer(over_pixel(own))
+    if denoised:
+        noise = Blocks.from_entries(over_pixel(Blocks.outer(own).entries), len(own))
+        product = (product + noise.times(-NOISE_REMOVED)).times(paths / (paths - NOISE_REMOVED))
+    first.footprint.add(sums, packet([*map(finite, product.times(1 / paths).entries)]))

@@ -1,0 +1,1 @@
+"""The kinds of parameter, one to a file."""

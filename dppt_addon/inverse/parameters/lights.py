@@ -1,0 +1,223 @@
+"""The lights' power and colour, and an on-camera flash's offset.
+
+A gain is the natural logarithm of what multiplies one channel. An offset is along the lamp's axes.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ...common.color import LUMINANCE
+from ...model.calibration import Calibration, Key
+from ...model.job import Job
+from ...model.scene import Array, Color, Lamp
+from ...optics.stokes import Stokes
+from ...tracing.device_scene import DeviceScene
+from ...tracing.direct import DirectLight
+from ...tracing.forward import jacobian
+from ...tracing.integrator import Samples, pixel_means
+from ...tracing.sampling import Sampling
+from ...tracing.views import Pixels
+from ..calibration.patches import missing_light
+from ..objective import Objective
+from .kind import Block, Column, Constraint, Direction, Kind, distances, each_axis, each_channel
+
+if TYPE_CHECKING:
+    from ..calibration.linearization import Linearization
+
+AMBIENCE = ""
+"""The owner of the gain of all light that is no lamp's."""
+LEVEL = "level"
+"""The name of the block that makes every render brighter."""
+MOST_UNASKED = 4
+"""Each lamp of a view, and each sheet, costs a render. More are told apart only on request."""
+GAIN_STEP = 0.9
+"""A linear model of the exponential holds about this far."""
+UNMEASURED = 2.0
+"""The spread of a light's gain, as few know their flash's watts within a few stops."""
+UNIT_TO_UNIT = 0.2
+"""That of one lamp among several, which are set alike or measured against each other."""
+OFF_WHITE = 0.05
+"""That of a tint, as a flash is nearly white in a photo that is balanced for it."""
+PATCH_DEVIATION = 0.001
+"""A grey card is believed so much that highlights no longer count."""
+_TINTS = ((1, -0.5, -0.5), (0, 0.87, -0.87))
+
+
+class Lights(Kind):
+    word = "light"
+
+    @cached_property
+    def lamps(self) -> dict[str, Lamp]:
+        return {lamp.name: lamp for shot in self.job.shots for lamp in shot.lamps}
+
+    @cached_property
+    def sources(self) -> list[str]:
+        return [*self.lamps, *[AMBIENCE] * self.job.scene.glows]
+
+    def applied(self, job: Job, calibration: Calibration) -> Job:
+        def corrected(lamp: Lamp) -> Lamp:
+            pose = lamp.pose.copy()
+            pose[:3, 3] += pose[:3, :3] @ calibration.vector("offset", lamp.name)
+            return replace(lamp, pose=pose, power=scaled(lamp.power, calibration, lamp.name))
+
+        ambience = job.scene.ambience
+        ambience = replace(ambience, gain=scaled(ambience.gain, calibration, AMBIENCE))
+        shots = tuple(replace(s, lamps=tuple(map(corrected, s.lamps))) for s in job.shots)
+        return replace(job, shots=shots, scene=replace(job.scene, ambience=ambience))
+
+    def blocks(self, brightness: float) -> Iterator[Block]:
+        doubt, lamps = 5 if self.asked else 1, list(self.lamps)
+        yield from level_block(self.job, _gain(self.sources, (1, 1, 1)))
+        # A tone curve, or gloss that has a colour, shifts the hue of all highlights alike.
+        tint = Block("tint", _tints(self.sources), doubt * OFF_WHITE, GAIN_STEP, regions=1)
+        yield tint
+        if lamps and AMBIENCE in self.sources:
+            yield Block("ambience", each_axis("gain", [AMBIENCE], 3), UNMEASURED, GAIN_STEP)
+        for name in lamps if len(lamps) > 1 and tells_lamps_apart(self.job) else ():
+            power = [_gain([name], (1, 1, 1))]
+            yield Block(
+                f"power {name}",
+                power,
+                doubt * UNIT_TO_UNIT,
+                GAIN_STEP,
+                family="power",
+                centred=True,
+            )
+            yield replace(
+                tint, name=f"tint {name}", directions=_tints([name]), family="tint", centred=True
+            )
+        reach = float(np.median(distances(self.job)))
+        for name in self._flashes:  # A bracket is short beside the distance to the object.
+            yield Block(f"offset {name}", each_axis("offset", [name], 3), reach / 10, reach / 5)
+
+    def jacobian(self, at: "Linearization") -> Iterator[Column]:
+        """A render is linear in each light, so its derivative by a gain is that light's share."""
+        lit_by = {k: [a.name for a in view.lamps] for view in at.views for k in view.shots}
+        if not tells_lamps_apart(self.job):  # The first then stands for them all.
+            turns = [{k: own[0] for k, own in lit_by.items() if own}]
+        else:
+            turns = in_turns(lit_by)
+        turns += [dict.fromkeys(lit_by, AMBIENCE)] * self.job.scene.glows
+        rest: Array = at.light - at.stray_light * np.array(at.job.scene.ambience.stray, np.float32)
+        for number, turn in enumerate(turns, 1):
+            names = set(turn.values() if tells_lamps_apart(self.job) else self.lamps)
+            own = rest if number == len(turns) else at.rendered(at.lit_by(names))
+            rest = rest - own
+            yield from each_channel(own, "gain", turn.get)
+        for name in self._flashes:
+            poses = [
+                next((lamp.pose for lamp in view.lamps if lamp.name == name), np.eye(4))
+                for view in at.views
+            ]
+            axes = np.array(poses)[at.windows.view[at.windows.window], :3, :3]
+            along_world = np.array(at.traced(_by_offset, at.lit_by({name})))
+            for axis, values in enumerate(np.einsum("wnc,nwa->anc", along_world, axes)):
+                key = Key("offset", name, axis)
+                yield Column(values, lambda _, key=key: key)  # type: ignore[misc]
+
+    def constraints(self, objective: Callable[[], Objective]) -> Iterator[Constraint]:
+        if self.job.scene.patches and "albedo" in self.job.settings.maps:
+            owners = list(self.lamps) or self.sources
+            for unit, change in zip(
+                np.eye(3), missing_light(objective(), self.job.scene), strict=True
+            ):
+                yield Constraint(_gain(owners, unit / len(owners)), change, PATCH_DEVIATION)
+
+    def brightening(self, calibration: Calibration) -> Array:
+        gains = [calibration.vector("gain", name) for name in self.lamps or self.sources]
+        return np.asarray(np.mean(gains, axis=0))
+
+    def sentences(self, corrected: Job, calibration: Calibration) -> Iterator[str]:
+        alike: dict[str, list[str]] = {}
+        for name in self.lamps if calibration.world else self.sources:
+            gain = np.array(scaled((1, 1, 1), calibration, name))
+            found = []
+            if np.ptp(gain) > 1e-6:
+                tint = ", ".join(f"{part:.2f}" for part in gain / gain.max())
+                found.append(f"has {tint} times the scene's red, green and blue.")
+            if abs((strength := gain @ LUMINANCE) - 1) > 0.005:
+                found.append(f"is {strength:.3g} times as strong as the scene had it.")
+            if any(offset := calibration.vector("offset", name)):
+                found.append(f"is off by ({', '.join(f'{x:.3g}' for x in offset)}) along its axes.")
+            for words in found:
+                alike.setdefault(words, []).append(name)
+        for words, (name, *others) in alike.items():
+            who = f'The light "{name}"' if name else "The ambient light"
+            yield f"{who}{f', like {len(others)} more,' * bool(others)} {words}"
+
+    def summary(self, corrected: Job, calibration: Calibration) -> dict[str, Any]:
+        lamps = {lamp.name: lamp for shot in corrected.shots for lamp in shot.lamps}
+        return {
+            "lights": {
+                name: {
+                    "power": list(lamp.power),
+                    "gain": list(scaled((1, 1, 1), calibration, name)),
+                    "offset": calibration.vector("offset", name),
+                }
+                for name, lamp in lamps.items()
+            },
+            "ambient_gain": list(corrected.scene.ambience.gain),
+        }
+
+    @property
+    def _flashes(self) -> list[str]:
+        """Those whose offsets are solved."""
+        return [n for n, a in self.lamps.items() if self.asked and a.camera and a.kind != "SUN"]
+
+
+def level_block(job: Job, brighter: Direction) -> Iterator[Block]:
+    """None if a higher specular level could stand in for it, and no patch tells them apart."""
+    if job.scene.patches or not {"specular", "albedo"} <= set(job.settings.solve):
+        yield Block(LEVEL, [brighter], UNMEASURED, GAIN_STEP, exact_odds=0.1, tolerance=0.01)
+
+
+def scaled(color: Color, calibration: Calibration, owner: str) -> Color:
+    red, green, blue = np.multiply(color, np.exp(calibration.vector("gain", owner))).tolist()
+    return red, green, blue
+
+
+def tells_lamps_apart(job: Job) -> bool:
+    return "light" in job.settings.solve or all(len(s.lamps) <= MOST_UNASKED for s in job.shots)
+
+
+def in_turns(lit_by: dict[int, list[str]]) -> list[dict[int, str]]:
+    """Lamps that are never on together share a render: for each render, each shot's lamp in it."""
+    together: dict[str, set[str]] = {}
+    for own in lit_by.values():
+        for name in own:
+            together.setdefault(name, set()).update(own)
+    turn_of: dict[str, int] = {}
+    for name, others in together.items():
+        taken = {turn_of.get(other) for other in others}
+        turn_of[name] = min(set(range(len(taken) + 1)) - taken)
+    return [
+        {shot: name for shot, own in lit_by.items() for name in own if turn_of[name] == turn}
+        for turn in range(max(turn_of.values(), default=-1) + 1)
+    ]
+
+
+def _gain(owners: Sequence[str], color: Sequence[float]) -> Direction:
+    return {Key("gain", o, c): float(x) for o in owners for c, x in enumerate(color) if x}
+
+
+def _tints(owners: Sequence[str]) -> list[Direction]:
+    return [_gain(owners, tint) for tint in _TINTS]
+
+
+def _by_offset(
+    scene: DeviceScene, maps: mi.Float, pixels: Pixels, sampling: Sampling
+) -> list[Stokes]:
+    """The derivatives of the direct light as the lamps move along each of the world's axes."""
+    direct = DirectLight(scene, maps, Samples.of(scene, pixels, sampling))
+    bsdf = direct.bsdf(list(direct.footprint.read(maps, scene.materials.width)))
+    _, columns = jacobian(
+        lambda offset: direct.light(bsdf, mi.Vector3f(offset)), [mi.Float(0) for _ in range(3)]
+    )
+    dr.eval(columns)
+    return [pixel_means(column, sampling) for column in columns]

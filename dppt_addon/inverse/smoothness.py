@@ -1,0 +1,164 @@
+"""What is expected of maps before any photo: they vary little, except at edges.
+
+It decides only what the photos leave open, since their weight grows as their residual falls.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add, and_
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from ..tracing.maps import CHANNELS, Atlas
+from ..tracing.transfer import upload
+from .parameters.maps import KINDS, MapParameters
+from .solvers.blocks import Blocks, Vector
+
+STIFFNESS = 0.5
+"""Of one link, as each texel has two of its own."""
+HUE_GRAIN = 0.002
+"""Away from edges, an albedo varies far less in hue than in brightness.
+
+That decides the fine colour that a mosaic or a JPEG has not recorded.
+"""
+BORDER = 2
+"""The texels of metal that a pixel on its edge blends with the dielectric's."""
+SHARED_EDGES = 3.0
+"""How much an edge in the albedo frees roughness and specular to jump too."""
+
+
+@dataclass
+class Link:
+    """The quadratic that touches the prior between each texel and one of its neighbours."""
+
+    neighbour: mi.UInt32
+    stiffness: Vector
+    slack: Vector
+    """Along this vector, the stiffness is less by its square. Empty if there is no albedo."""
+
+    def force(self, stretch: Vector) -> Vector:
+        forces = [k * x for k, x in zip(self.stiffness, stretch, strict=True)]
+        along = sum(g * x for g, x in zip(self.slack, stretch, strict=False))
+        forces[: len(self.slack)] = [
+            f - g * along for f, g in zip(forces, self.slack, strict=False)
+        ]
+        return forces
+
+    def across(self, values: Vector) -> Vector:
+        return [dr.gather(mi.Float, part, self.neighbour) for part in values]
+
+    @property
+    def block(self) -> Blocks:
+        slack = [*self.slack, *[mi.Float(0)] * (len(self.stiffness) - len(self.slack))]
+        return Blocks.outer(slack).times(-1).plus_diagonal(self.stiffness)
+
+
+@dataclass
+class Quadratic:
+    links: list[Link]
+
+    def pull(self, values: Vector) -> Vector:
+        """The neighbours' values, summed with their stiffness."""
+        return _total(link.force(link.across(values)) for link in self.links)
+
+    def tension(self, values: Vector) -> Vector:
+        """The same, less each texel's own."""
+        return _total(
+            link.force([a - b for a, b in zip(link.across(values), values, strict=True)])
+            for link in self.links
+        )
+
+    @property
+    def block(self) -> Blocks:
+        return reduce(add, (link.block for link in self.links))
+
+
+def _total(vectors: Iterable[Vector]) -> Vector:
+    return [sum(parts) for parts in zip(*vectors, strict=True)]
+
+
+@dataclass
+class MapPrior:
+    neighbours: list[mi.UInt32]
+    """Above, below, left and right. A texel at the border is its own neighbour."""
+    anchor: Vector = field(default_factory=list)
+    firmness: Vector = field(default_factory=list)
+    """See `MapParameters.expectation`."""
+    substance: mi.UInt32 | None = None
+    """Metal, dielectric, and the blend at their border say nothing about each other."""
+
+    @classmethod
+    def build(cls, atlas: Atlas) -> "MapPrior":
+        squares = atlas.squares(np.arange(atlas.count, dtype=np.uint32)).values()
+        framed = [np.pad(square[..., 0], 1, mode="edge") for square in squares]
+        inner, shifts = slice(1, -1), (slice(0, -2), slice(2, None))
+        windows = [*((shift, inner) for shift in shifts), *((inner, shift) for shift in shifts)]
+        lists = [np.concatenate([square[at].ravel() for square in framed]) for at in windows]
+        return cls([upload(indices) for indices in lists])
+
+    def anchored(self, parameters: MapParameters, start: mi.Float) -> "MapPrior":
+        """To the scene's own maps, and to the metal that the starting maps have besides."""
+        texel, own = parameters.channels(start), parameters.channels(parameters.stored)
+        voted, at = texel[CHANNELS["metallic"].start], CHANNELS["metallic"].start
+        found = dr.select(voted > own[at] + 0.5, 1.0, 0.0)
+        color = [
+            dr.sum(a * found) / dr.maximum(dr.sum(found), 1) for a in texel[CHANNELS["albedo"]]
+        ]
+        anchor, firmness = parameters.expectation(found, color)
+        if part := parameters.parts.get("metallic"):
+            anchor[part] = [voted]
+        is_metal = inner = voted > 0.5
+        for _ in range(BORDER):  # Maps repeat, so what lies beyond their edge may be no metal.
+            dr.eval(inner)
+            around = (dr.gather(mi.Bool, inner, n, n != parameters.texels) for n in self.neighbours)
+            inner = reduce(and_, around, inner)
+        substance = dr.select(is_metal, dr.select(inner, mi.UInt32(2), 1), 0)
+        dr.eval(anchor, firmness, substance)
+        return replace(self, anchor=anchor, firmness=firmness, substance=substance)
+
+    def smoothed(self, fields: Vector, passes: int) -> Vector:
+        """Each pass averages a texel with its four neighbours."""
+        for _ in range(passes):
+            dr.eval(fields)
+            fields = [
+                (one + sum(dr.gather(mi.Float, one, other) for other in self.neighbours)) / 5
+                for one in fields
+            ]
+        return fields
+
+    def quadratic(self, parameters: MapParameters, values: Vector, seen: mi.Bool) -> Quadratic:
+        """Charbonnier's penalty: quadratic in small differences, and linear in large ones."""
+        found = []
+        for neighbour in self.neighbours:
+            jumps = {
+                name: sum(dr.square(dr.gather(mi.Float, v, neighbour) - v) for v in values[part])
+                / (KINDS[name].count * KINDS[name].grain ** 2)
+                for name, part in parameters.parts.items()
+            }
+            for name in set(jumps) & {"roughness", "specular"}:
+                jumps[name] += SHARED_EDGES * jumps.get("albedo", 0)
+            linked = seen & dr.gather(mi.Bool, seen, neighbour) & (neighbour != parameters.texels)
+            if self.substance is not None:
+                linked &= self.substance == dr.gather(mi.UInt32, self.substance, neighbour)
+            row: Vector = []
+            for name, jump in jumps.items():
+                stiffness = STIFFNESS * dr.rsqrt(1 + jump) / KINDS[name].grain ** 2
+                row += [dr.select(linked, stiffness, 0)] * KINDS[name].count
+            slack: Vector = []
+            if "albedo" in jumps:
+                firm, axis = _hue(mi.Color3f(values[:3]), neighbour)
+                firm = dr.select(linked, firm, 0)
+                row[:3], slack = [k + firm for k in row[:3]], list(axis * dr.sqrt(firm))
+            found.append(Link(neighbour, row, slack))
+        return Quadratic(found)
+
+
+def _hue(albedo: mi.Color3f, neighbour: mi.UInt32) -> tuple[mi.Float, mi.Color3f]:
+    """The stiffness against a change of hue, and the direction in which there is none."""
+    other = dr.gather(mi.Color3f, albedo, neighbour)
+    axis = dr.normalize(albedo + other + 1e-3)
+    jump = dr.squared_norm(dr.cross(axis, other - albedo)) / HUE_GRAIN**2
+    return STIFFNESS * (1 + jump) ** -0.75 / HUE_GRAIN**2, axis

@@ -1,0 +1,98 @@
+"""Normal equations of shared keys, with each tie point's own unknowns eliminated.
+
+A brighter flash and a darker albedo look alike, and so do a turned camera and a shifted texture,
+so a step in either alone gets nowhere. As in bundle adjustment, the Schur complement keeps the
+part of each key's effect that no tie point can imitate.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...model.scene import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """One photo's rows of the problem. Those of one tie point follow each other."""
+
+    tie: Array
+    local: Array
+    """(samples, 3 colours, unknowns): the Jacobian by each sample's own tie point."""
+    shared: Array
+    """(samples, 3 colours, columns): the Jacobian by the keys."""
+    keys: Array
+    """The index of each of those columns' key, no two alike."""
+    residual: Array
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.flatnonzero(np.diff(self.tie, prepend=-1))
+
+    @property
+    def ties(self) -> Array:
+        """Each once."""
+        return np.asarray(self.tie[self._starts])
+
+    def by_tie(self, values: Array) -> Array:
+        """The sums of the rows of each of the `ties`."""
+        return np.add.reduceat(values, self._starts)
+
+
+class Elimination:
+    """The tie points' blocks of the Hessian, factored, for given weights."""
+
+    def __init__(self, photos: Sequence[Photo], weights: Sequence[Array], precision: Array) -> None:
+        """`precision` is that of the prior on each of a tie point's unknowns."""
+        self.photos, self.roots = photos, [np.sqrt(weight) for weight in weights]
+        self.ties = max(photo.tie.max() for photo in photos) + 1
+        blocks = np.tile(np.diag(precision), (self.ties, 1, 1))
+        weighted = [
+            (photo.local * root[..., None]).astype(float)
+            for photo, root in zip(photos, self.roots, strict=True)
+        ]
+        for photo, local in zip(photos, weighted, strict=True):
+            blocks[photo.ties] += photo.by_tie(local.swapaxes(1, 2) @ local)
+        blocks *= 1 + 1e-9 * np.eye(len(precision))
+        inverse = np.linalg.inv(np.linalg.cholesky(blocks))
+        self.bases = [
+            inverse[photo.tie] @ local.swapaxes(1, 2)
+            for photo, local in zip(photos, weighted, strict=True)
+        ]
+        """(samples, unknowns, 3): orthonormal, over each tie point's samples."""
+
+    def residuals(self, step: Array) -> list[Array]:
+        """What is left after this step of the keys, and the tie points' best answer to it.
+
+        It is scaled up by what their unknowns soak up of the noise.
+        """
+        weighted = [
+            (photo.residual + photo.shared @ step[photo.keys].astype(np.float32)) * root
+            for photo, root in zip(self.photos, self.roots, strict=True)
+        ]
+        imitated = np.zeros((self.ties, self.bases[0].shape[1], 1))
+        for photo, basis, residual in zip(self.photos, self.bases, weighted, strict=True):
+            imitated[photo.ties] += photo.by_tie(basis @ residual[..., None])
+        left = []
+        for photo, basis, residual, root in zip(
+            self.photos, self.bases, weighted, self.roots, strict=True
+        ):
+            rest = residual - (basis * imitated[photo.tie]).sum(axis=1)
+            freedom = max(1 - np.square(basis).sum() / residual.size, 0.05)
+            left.append(rest / root / freedom**0.5)
+        return left
+
+    def normal_equations(self, keys: int) -> tuple[Array, Array]:
+        """The reduced Hessian and gradient."""
+        total = np.zeros((keys + 1, keys + 1))
+        imitated = np.zeros((self.ties, keys + 1, self.bases[0].shape[1]))
+        for photo, basis, root in zip(self.photos, self.bases, self.roots, strict=True):
+            columns = np.dstack([photo.shared, photo.residual]) * root[..., None].astype(float)
+            places, flat = np.append(photo.keys, keys), columns.reshape(-1, columns.shape[2])
+            total[np.ix_(places, places)] += flat.T @ flat
+            imitated[photo.ties[:, None], places] += photo.by_tie(basis @ columns).swapaxes(1, 2)
+        flat = imitated.swapaxes(1, 2).reshape(-1, keys + 1)
+        total -= flat.T @ flat
+        return total[:keys, :keys], total[:keys, keys]

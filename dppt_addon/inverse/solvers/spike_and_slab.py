@@ -1,0 +1,191 @@
+"""The most probable corrections, under priors that allow each block to be exactly right.
+
+A block is corrected only if the photos favour that by more than its prior odds, by the ratio of
+the marginal likelihoods (Savage and Dickey's density ratio). So a scene that is right stays as it
+is, and no number is reported that the photos do not show.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...model.scene import Array
+from ..parameters.kind import Block
+
+TAILS = 4
+"""The degrees of freedom of the slab, a Student's t: one photo in a few dozen is far off."""
+FEWEST_EXACT = 1 / 4
+"""Of a family. Fewer are no sign that any is exact, as moving all together can make one so."""
+PROOF = 20
+"""A correction is made only if it is this many times as probable as none."""
+_ROUNDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    values: list[Array]
+    """For each block."""
+    deviations: list[Array]
+    """How far each value may be off, were its block corrected."""
+
+
+def most_probable(
+    blocks: Sequence[Block], hessian: Array, pull: Array, redundancy: Array, sparse: bool = True
+) -> Estimate:
+    """For the cost ½ xᵀ `hessian` x - `pull`ᵀ x, of all blocks' values x.
+
+    For each block, `redundancy` is how many of the values in that cost count as one, since a
+    model's errors do not average out as noise does. Unless `sparse`, no block is left exact.
+    """
+    ends = np.cumsum([len(block.directions) for block in blocks])
+    places = np.split(np.arange(ends[-1]), ends[:-1])
+    members: dict[str, list[int]] = {}
+    for index, block in enumerate(blocks):
+        members.setdefault(block.family or f"alone {index}", []).append(index)
+    families = [_Family({k: blocks[k] for k in own}, sparse) for own in members.values()]
+    tolerances = [block.tolerance for block in blocks]
+    for _ in range(_ROUNDS):
+        slabs = {k: family.slab(k) for family in families for k in family.blocks}
+        posterior = _Posterior(
+            hessian, pull, places, [slabs[k] for k in sorted(slabs)], redundancy, tolerances
+        )
+        for family in (family for family in families if family.to_centre):
+            posterior.centre(family.to_centre)
+        exact = posterior.select(families)
+        for family in families:
+            family.learn(posterior, exact)
+    return Estimate([posterior.values(k) for k in range(len(blocks))], posterior.deviations)
+
+
+class _Family:
+    """The prior of blocks that are alike, or of one alone, as the photos so far have shaped it."""
+
+    def __init__(self, blocks: dict[int, Block], sparse: bool) -> None:
+        first = next(iter(blocks.values()))
+        self.blocks, self.centred, self.odds = blocks, first.centred, first.exact_odds * sparse
+        self.stated = {k: np.ones(len(b.directions)) * b.spread for k, b in blocks.items()}
+        self.scale, self.tails = np.ones(len(first.directions)), dict.fromkeys(blocks, 1.0)
+        self.to_centre: list[int] = []
+
+    def slab(self, block: int) -> Array:
+        return np.asarray(self.stated[block] * self.scale * self.tails[block])
+
+    def learn(self, posterior: "_Posterior", exact: dict[int, float]) -> None:
+        """A step of expectation maximization, in which the stated spread counts as one block."""
+        off = {k: posterior.values(k) / self.stated[k] for k in self.blocks if k not in exact}
+        if (count := len(self.blocks)) > 1:
+            doubts = (np.square(posterior.deviations[k] / self.stated[k]) for k in off)
+            squares = sum(np.square(x / self.tails[k]) for k, x in off.items()) + sum(doubts)
+            self.scale = np.sqrt((squares + 1 + 0 * self.scale) / (len(off) + 1))
+            likely = sum(exact.get(k, 0) < 0 for k in self.blocks)
+            some = self.odds and likely >= FEWEST_EXACT * count
+            self.odds = (likely + 1) / (count - likely + 1) if some else 0
+            self.to_centre = list(self.blocks) if self.centred and 2 * likely < count else []
+        for block, value in off.items():
+            excess = np.square(value / self.scale)
+            self.tails[block] = math.sqrt((TAILS + excess.sum()) / (TAILS + len(excess)))
+
+
+class _Posterior:
+    """A Gaussian over all values, in units of their slabs, on which blocks are fixed in turn."""
+
+    def __init__(
+        self,
+        hessian: Array,
+        pull: Array,
+        places: list[Array],
+        slabs: list[Array],
+        redundancy: Array,
+        tolerances: list[float],
+    ) -> None:
+        self.places, self.slabs, self.redundancy = places, slabs, redundancy
+        self.tolerances = tolerances
+        self.unit = np.concatenate([s / r**0.5 for s, r in zip(slabs, redundancy, strict=True)])
+        precision = hessian * np.outer(self.unit, self.unit) + np.eye(len(pull))
+        self._covariance = np.linalg.inv(precision)
+        self._mean = self._covariance @ (pull * self.unit)
+        self._removed, self._rank = np.empty((2 * len(pull), len(pull))), 0
+        """The covariance is now less by the product of this one's first rows with themselves."""
+        self._fixed: dict[int, float] = {}
+        self.deviations = [self._deviation(index) for index in range(len(places))]
+
+    def values(self, block: int) -> Array:
+        found = (self._mean * self.unit)[self.places[block]]
+        return np.array(
+            [self._fixed.get(k, x) for k, x in zip(self.places[block], found, strict=True)]
+        )
+
+    def centre(self, blocks: list[int]) -> None:
+        """Hold these blocks' mean at zero, but for a hundredth of their spread."""
+        for places in np.transpose([self.places[block] for block in blocks]):
+            weights = self.unit[places] / np.linalg.norm(self.unit[places])
+            self._observe(places, weights[None], np.zeros(1), 1e-4)
+
+    def select(self, families: list[_Family]) -> dict[int, float]:
+        """Fix the blocks that are exact, the last and weakest first, and those beyond a bound.
+
+        Returns the former, each with its evidence.
+        """
+        exact: dict[int, float] = {}
+        while True:
+            rank = self._rank
+            for family in reversed(families):
+                for index in sorted(filter(self._is_free, family.blocks), key=self._evidence):
+                    self.deviations[index] = self._deviation(index)
+                    block = family.blocks[index]
+                    size = np.abs(
+                        self.values(index).clip(*block.bounds) / self.deviations[index]
+                    ).max()
+                    evidence = self._evidence(index) if size else -math.inf
+                    if (
+                        family.odds
+                        and size < block.hint
+                        and evidence < math.log(PROOF * family.odds)
+                    ):
+                        self._fix(self.places[index], np.zeros(len(self.places[index])))
+                        exact[index] = evidence
+            for family in families if self._rank == rank else ():
+                for index, block in family.blocks.items():
+                    bounded = self.values(index).clip(*block.bounds)
+                    if (beyond := bounded != self.values(index)).any():
+                        self._fix(self.places[index][beyond], bounded[beyond])
+            if self._rank == rank:
+                return exact
+
+    def _is_free(self, block: int) -> bool:
+        return not any(place in self._fixed for place in self.places[block])
+
+    def _marginal(self, places: Array) -> Array:
+        removed = self._removed[: self._rank, places]
+        own = self._covariance[np.ix_(places, places)] - removed.T @ removed
+        return np.asarray(own + 1e-14 * np.eye(len(places)))
+
+    def _deviation(self, block: int) -> Array:
+        return np.asarray(self._uncertainty(block).diagonal() ** 0.5 * self.slabs[block])
+
+    def _uncertainty(self, block: int) -> Array:
+        least = np.diag(np.square(self.tolerances[block] / self.slabs[block]))
+        return np.asarray(self._marginal(self.places[block]) + least)
+
+    def _evidence(self, block: int) -> float:
+        """The logarithm of the Bayes factor for correcting it."""
+        covariance, mean = self._uncertainty(block), self._mean[self.places[block]]
+        gained = mean @ np.linalg.solve(covariance, mean) / self.redundancy[block]
+        return float(gained + np.linalg.slogdet(covariance)[1]) / 2
+
+    def _fix(self, places: Array, values: Array) -> None:
+        self._observe(places, np.eye(len(places)), values / self.unit[places], 0)
+        self._fixed |= dict(zip(places.tolist(), values.tolist(), strict=True))
+
+    def _observe(self, places: Array, sums: Array, values: Array, variance: float) -> None:
+        """Condition on these sums of the `places` having these values."""
+        done = self._removed[: self._rank]
+        root = np.linalg.cholesky(
+            sums @ self._marginal(places) @ sums.T + variance * np.eye(len(sums))
+        )
+        rows = np.linalg.solve(root, sums @ (self._covariance[places] - done[:, places].T @ done))
+        self._mean += np.linalg.solve(root, values - sums @ self._mean[places]) @ rows
+        self._removed[self._rank :][: len(rows)] = rows
+        self._rank += len(rows)

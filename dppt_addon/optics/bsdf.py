@@ -1,0 +1,222 @@
+"""The polarized Principled BSDF: a blend of plastic, metal and glass on one GGX surface.
+
+Plastic is the model of Baek et al. 2018. Facets scatter once, so very rough metal and glass
+are darker than under Cycles' Multiscatter GGX. Both directions point away from the surface:
+`outgoing` toward the camera and `incoming` toward the light.
+"""
+
+from dataclasses import dataclass
+
+import drjit as dr
+import mitsuba as mi
+
+from . import fresnel, microfacets
+from .fresnel import Fresnel
+from .stokes import Rotation, Stokes, basis
+
+SMOOTHEST = 1e-3
+"""The least GGX alpha. A mirror is a very narrow lobe, so no direction needs a special case."""
+RAREST_LOBE = 0.1
+"""A lobe that is dark now still has a derivative, so each one gets this share of the samples."""
+
+
+@dataclass
+class Scattering:
+    """A Mueller matrix times the incoming cosine, kept as its parts rather than as 4x4 colours.
+
+    The specular part is a Fresnel matrix between two rotations. The diffuse part has rank one.
+    """
+
+    into_plane: Rotation
+    specular: Fresnel
+    from_plane: Rotation
+    entering: mi.Vector2f
+    diffuse: mi.Color3f
+    leaving: mi.Vector2f
+
+    def __call__(self, light: Stokes) -> Stokes:
+        result = self.from_plane(self.specular(self.into_plane(light)))
+        inside = self.diffuse * (light[0] + light[1] * self.entering.x + light[2] * self.entering.y)
+        for index, share in enumerate((1, *self.leaving)):
+            result[index] = result[index] + inside * share
+        return result
+
+    def transposed(self) -> "Scattering":
+        """The same matrix, for row vectors."""
+        return Scattering(
+            self.from_plane.inverse(),
+            self.specular.transposed(),
+            self.into_plane.inverse(),
+            self.leaving,
+            self.diffuse,
+            self.entering,
+        )
+
+    @property
+    def strength(self) -> mi.Color3f:
+        """What becomes of unpolarized light."""
+        return self.diffuse + self.specular.mean
+
+
+@dataclass
+class BSDF:
+    """The material at one point. A lobe that the whole scene lacks has None for its weight."""
+
+    smooth_normal: mi.Vector3f
+    normal: mi.Vector3f
+    """After the normal map. Both normals are on the side that the ray came from."""
+    albedo: mi.Color3f
+    roughness: mi.Float
+    coat_ior: mi.Float
+    diffuse_polarization: mi.Float | float = 1.0
+    """1 for diffuse light that crosses a smooth coat twice. 0 for Cycles', which is unpolarized,
+    and lacks only what the surface reflects toward the viewer."""
+    metallic: mi.Float | None = None
+    transmission: mi.Float | None = None
+    glass_ior: mi.Float | None = None
+    """Of the far side, relative to this one."""
+    may_be_plastic: bool = False
+    """Sample the diffuse lobe even on metal, for the derivative by `metallic`."""
+
+    def scatter(self, outgoing: mi.Vector3f, incoming: mi.Vector3f, factor: mi.Float) -> Scattering:
+        """The BSDF times the incoming cosine and `factor`."""
+        pair = self._pair(outgoing, incoming)
+        factor = dr.select(pair.possible, factor, 0)
+        plastic, metal, glass = self._weights()
+
+        specular = fresnel.dielectric(pair.facet_cosine, self.coat_ior) * plastic
+        if metal is not None:
+            specular += fresnel.conductor(pair.facet_cosine, self.albedo) * metal
+        if glass is not None:
+            boundary = fresnel.dielectric(pair.facet_cosine, self.glass_ior)
+            # As in Cycles, the colour is that of light that has gone in and come out.
+            tint = dr.sqrt(dr.maximum(self.albedo, 1e-6)) / dr.square(self.glass_ior)
+            specular = (specular + boundary * glass) * dr.select(pair.reflects, 1.0, 0.0)
+            specular += boundary.transmitted() * (tint * dr.select(pair.reflects, 0, glass))
+        unshadowed = 2 * pair.cos_in * microfacets.visibility(pair.cos_in, self._alpha())
+
+        share_in, entering = self._through_coat(pair.cos_in, -incoming)
+        share_out, leaving = self._through_coat(pair.cos_out, outgoing)
+        coated = share_in * share_out / (1 - fresnel.mean_reflectance(self.coat_ior))
+        # Rough facets turn toward a grazing viewer. This is a fit to GGX's directional albedo.
+        facing = dr.sqrt(dr.lerp(dr.square(pair.cos_out), 1, 0.4 * self._alpha()))
+        bare, _ = fresnel.refraction(facing, self.coat_ior)
+        through = dr.lerp(bare, coated, self.diffuse_polarization)
+        diffuse = plastic * through * pair.cos_in * dr.inv_pi * factor
+
+        s_axis = _across(outgoing, incoming)
+        return Scattering(
+            into_plane=Rotation.toward(s_axis, -incoming),
+            specular=specular * (pair.facet_pdf * unshadowed * factor),
+            from_plane=Rotation.toward(s_axis, outgoing).inverse(),
+            entering=entering,
+            diffuse=self.albedo * dr.select(pair.reflects, diffuse, 0),
+            leaving=leaving,
+        )
+
+    def pdf(self, outgoing: mi.Vector3f, incoming: mi.Vector3f) -> mi.Float:
+        """The density of `sample`, or 0 where no light can go."""
+        pair = self._pair(outgoing, incoming)
+        diffuse, refracted = self._diffuse_odds(outgoing), self._refraction_odds(pair.facet_cosine)
+        specular = pair.facet_pdf * dr.select(pair.reflects, 1 - refracted, refracted)
+        cosine = dr.select(pair.reflects, pair.cos_in * dr.inv_pi, 0)
+        return dr.select(pair.possible, dr.lerp(specular, cosine, diffuse), 0)
+
+    def sample(
+        self, outgoing: mi.Vector3f, lobe: mi.Float, square: mi.Point2f
+    ) -> tuple[mi.Vector3f, mi.Bool]:
+        """An incoming direction, and whether it lies on the side that its lobe serves."""
+        frame, diffuse = mi.Frame3f(self.normal), self._diffuse_odds(outgoing)
+        facet = microfacets.sample_visible(frame, outgoing, self._alpha(), square)
+        cosine = dr.dot(outgoing, facet)
+        incoming, refracts = 2 * cosine * facet - outgoing, mi.Bool(False)
+        if self.glass_ior is not None:
+            refracts = 1 - lobe < (1 - diffuse) * self._refraction_odds(cosine)
+            inner = dr.safe_sqrt(dr.square(self.glass_ior) - 1 + cosine * cosine)
+            bent = ((cosine - inner) * facet - outgoing) / self.glass_ior
+            incoming = dr.select(refracts, bent, incoming)
+        scattered = frame.to_world(mi.warp.square_to_cosine_hemisphere(square))
+        incoming = dr.normalize(dr.select(lobe < diffuse, scattered, incoming))
+        return incoming, (dr.dot(incoming, self.normal) < 0) == refracts
+
+    def _alpha(self) -> mi.Float:
+        return dr.maximum(dr.square(self.roughness), SMOOTHEST)
+
+    def _weights(self) -> tuple[mi.Float, mi.Float | None, mi.Float | None]:
+        """Of plastic, metal and glass."""
+        dielectric = mi.Float(1) if self.metallic is None else 1 - self.metallic
+        if self.transmission is None:
+            return dielectric, self.metallic, None
+        return dielectric * (1 - self.transmission), self.metallic, dielectric * self.transmission
+
+    def _diffuse_odds(self, outgoing: mi.Vector3f) -> mi.Float:
+        enters, _ = fresnel.refraction(_cosine(self.normal, outgoing), self.coat_ior)
+        diffuse = dr.maximum(dr.max(self.albedo) * enters, RAREST_LOBE)
+        specular = dr.maximum(1 - enters, RAREST_LOBE)
+        plastic = dr.maximum(self._weights()[0], RAREST_LOBE * self.may_be_plastic)
+        return plastic * diffuse / (diffuse + specular)
+
+    def _refraction_odds(self, facet_cosine: mi.Float) -> mi.Float:
+        """Among the samples that are not diffuse."""
+        glass = self._weights()[2]
+        if glass is None:
+            return mi.Float(0)
+        return glass * (1 - fresnel.dielectric(facet_cosine, self.glass_ior).mean)
+
+    def _through_coat(self, cosine: mi.Float, forward: mi.Vector3f) -> tuple[mi.Float, mi.Vector2f]:
+        """The share that crosses the coat along `forward`, and its S1 and S2 over S0."""
+        share, degree = fresnel.refraction(cosine, self.coat_ior)
+        x, y = (dr.dot(self.normal, side) for side in basis(forward))
+        return share, mi.Vector2f(x * x - y * y, 2 * x * y) * (degree * self.diffuse_polarization)
+
+    def _pair(self, outgoing: mi.Vector3f, incoming: mi.Vector3f) -> "_Pair":
+        side = dr.dot(self.normal, incoming)
+        possible = (dr.dot(self.normal, outgoing) > 0) & (dr.dot(self.smooth_normal, outgoing) > 0)
+        possible &= side * dr.dot(self.smooth_normal, incoming) > 0
+        if self.glass_ior is None:
+            possible &= side > 0
+            reflects, halfway, jacobian = mi.Bool(True), outgoing + incoming, mi.Float(0.25)
+            facet = halfway * dr.rsqrt(dr.maximum(dr.squared_norm(halfway), 1e-20))
+        else:
+            reflects = side > 0
+            ratio = dr.select(reflects, 1, self.glass_ior)
+            halfway = outgoing + incoming * ratio
+            length2 = dr.maximum(dr.squared_norm(halfway), 1e-20)
+            facet = halfway * dr.mulsign(dr.rsqrt(length2), dr.dot(halfway, self.normal))
+            both = dr.dot(facet, outgoing) * dr.dot(facet, incoming)
+            possible &= (dr.dot(facet, outgoing) > 0) & (both * side > 0)
+            jacobian = dr.abs(both) * dr.square(ratio) / length2
+        alpha, cos_out = self._alpha(), _cosine(self.normal, outgoing)
+        seen = 2 * microfacets.visibility(cos_out, alpha)
+        return _Pair(
+            possible=possible,
+            reflects=reflects,
+            cos_out=cos_out,
+            cos_in=_cosine(self.normal, incoming),
+            facet_cosine=_cosine(facet, outgoing),
+            facet_pdf=microfacets.density(self.normal, facet, alpha) * seen * jacobian,
+        )
+
+
+@dataclass
+class _Pair:
+    """Two directions, and the facet that turns one into the other."""
+
+    possible: mi.Bool
+    reflects: mi.Bool
+    cos_out: mi.Float
+    cos_in: mi.Float
+    facet_cosine: mi.Float
+    facet_pdf: mi.Float
+    """The density of the incoming direction when visible facets are sampled."""
+
+
+def _cosine(first: mi.Vector3f, second: mi.Vector3f) -> mi.Float:
+    """Kept off zero, so that impossible paths get a zero derivative rather than a NaN."""
+    return dr.maximum(dr.abs(dr.dot(first, second)), 1e-3)
+
+
+def _across(outgoing: mi.Vector3f, incoming: mi.Vector3f) -> mi.Vector3f:
+    """The normal of the plane of both directions. Any will do for a light at the camera."""
+    axis = dr.cross(outgoing, incoming)
+    return dr.select(dr.squared_norm(axis) > 1e-10, axis, basis(outgoing)[0])

@@ -1,1 +1,0 @@
-"""Vertex positions from polarized photos."""
