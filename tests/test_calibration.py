@@ -158,3 +158,36 @@ def test_a_sheet_that_is_far_off_is_found_with_the_maps(tmp_path):
     assert findings(result)["filters"] == pytest.approx(
         {"Sheet": 35, "Lamp": 0, "Camera": 0}, abs=1
     )
+
+
+def test_lamps_placed_by_eye_do_not_trade_their_powers_against_exposures(tmp_path):
+    shots = [
+        replace(s, lamps=(replace(*s.lamps, name=f"L{k // 2}"),))
+        for k, s in enumerate(under_lamps())
+    ]
+
+    def actual(one):
+        (lamp,), turn = one.lamps, 2.4 * int(one.lamps[0].name[1])
+        tilt = pose((0, 0, 0), (0.12 * np.cos(turn), 0.12 * np.sin(turn), -1))
+        return replace(one, lamps=(replace(lamp, pose=tilt @ lamp.pose),))
+
+    shots = miscaptured(tmp_path, TILE, shots, actual)
+    result, left_alone = (
+        solved(from_grey(TILE), shots, solve=s, quality="draft") for s in (AUTO, MAPS)
+    )
+    found = findings(result)
+    assert all(0.8 < light["gain"][1] < 1.25 for light in found["lights"].values())
+    assert all(abs(one["exposure"]) < 0.2 for one in found["shots"])
+    assert albedo_error(result) < 1.25 * albedo_error(left_alone)
+
+
+def test_a_tone_curve_and_coloured_gloss_do_not_tint_a_white_flash(tmp_path):
+    yellow = material(albedo=(0.8, 0.6, 0.1), roughness=TRUTH["roughness"], metallic=0.3)
+    scene = replace(TILE, materials=(yellow,))
+    shots = capture(
+        tmp_path, scene, under_lamps([0]), lambda pixels, _: np.tanh(pixels**1.3 * 3) / 3
+    )
+    gain = findings(solved(from_grey(TILE), shots, solve=AUTO, quality="draft"))["lights"]["Lamp"][
+        "gain"
+    ]
+    assert max(gain) / min(gain) < 1.15

@@ -37,3 +37,9 @@ def test_the_wheel_lists_every_package_and_shares_the_extensions_version():
     packages = {".".join(("dppt", *folder.relative_to(ROOT).parts)) for folder in folders}
     assert set(project["tool"]["setuptools"]["packages"]) == {"dppt", *packages}
     assert project["project"]["version"] == manifest["version"]
+
+
+def test_the_model_holds_only_dataclasses():
+    for path in (ROOT / "dppt_addon" / "model").glob("*.py"):
+        for line in ast.parse(path.read_text()).body:
+            assert not isinstance(line, ast.FunctionDef) or line.name.startswith("_"), path

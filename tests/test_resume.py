@@ -53,14 +53,16 @@ def test_twenty_kills_at_random_moments_all_resume(folder):
     began = time.time()
     with started(*command, until="Resuming") as process:
         process.kill()
-    longest = 3 * (time.time() - began)
+    longest, resumed = 4 * (time.time() - began), 0
     for _ in range(18):
         with started(*command) as process:
             time.sleep(moments.uniform(0, longest))
             process.send_signal(number := moments.choice([9, 9, 15, 2]))
             said = process.stdout.read()
         assert process.returncode in (0, -number, 128 + number), said
+        resumed += "Resuming" in said
     dppt(*command)
+    assert resumed > 9
     assert json.loads((out / "report.json").read_text())["error"] < 0.003
     assert not (out / "job" / "progress").exists()
     bpy.ops.wm.open_mainfile(filepath=str(out / "result.blend"))

@@ -5,8 +5,8 @@ import bpy
 from ..dppt_addon.blender.properties import materials_in
 from ..dppt_addon.blender.shapes import with_shapes
 from ..dppt_addon.blender.write_back import shows_maps
+from ..dppt_addon.common.deadline import duration
 from ..dppt_addon.jobs.run import Run
-from ..dppt_addon.model.result import duration
 from ..dppt_addon.model.settings import ALL_MAPS, MAPS
 from ..operators import session
 from ..operators.optimize import can_resume

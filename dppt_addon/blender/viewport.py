@@ -7,7 +7,8 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..model.scene import Array, Mesh, tile_key
+from ..common.names import tile_key
+from ..model.scene import Array, Mesh
 from .meshes import read_mesh
 from .tiles import tiles_of
 

@@ -22,3 +22,7 @@ class Deadline:
     @property
     def passed(self) -> bool:
         return self.left < 0
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"

@@ -26,3 +26,7 @@ def file_stems(names: Sequence[str]) -> list[str]:
         taken.add(stem.casefold())
         stems.append(stem)
     return stems
+
+
+def tile_key(name: str, tile: int) -> str:
+    return f"{name} <UDIM {tile}>" if tile else name

@@ -92,13 +92,14 @@ def _proven_metal(
 ) -> float:
     """The share of the seen texels that are clearly metal.
 
-    Black gloss clips a highlight as well as metal does, so clipped pixels prove nothing.
+    Black gloss clips a highlight as well as metal does, so clipped pixels prove nothing. And metal
+    must explain most of what plastic does not.
     """
     as_plastic, as_metal = (
         solver.measure(parameters, own.values, is_metal, unclipped=True).cost
         for own, is_metal in ((plastic, False), (metal, True))
     )
-    (votes,) = prior.smoothed([dr.asinh(as_plastic - as_metal)], passes=3)
+    (votes,) = prior.smoothed([dr.asinh(as_plastic - 2 * as_metal)], passes=3)
     return float(
         download_columns([votes > CLEAR_VOTE]).sum() / max(plastic.hessian.seen_count(), 1)
     )

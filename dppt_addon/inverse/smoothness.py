@@ -104,9 +104,7 @@ class MapPrior:
         texel, own = parameters.channels(start), parameters.channels(parameters.stored)
         voted, at = texel[CHANNELS["metallic"].start], CHANNELS["metallic"].start
         found = dr.select(voted > own[at] + 0.5, 1.0, 0.0)
-        color = [
-            dr.sum(a * found) / dr.maximum(dr.sum(found), 1) for a in texel[CHANNELS["albedo"]]
-        ]
+        color = [dr.sum(a * found) / (dr.sum(found) + 1e-9) for a in texel[CHANNELS["albedo"]]]
         anchor, firmness = parameters.expectation(found, color)
         if part := parameters.parts.get("metallic"):
             anchor[part] = [voted]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ..common.deadline import duration
 from .calibration import Calibration
 from .job import Job
 from .scene import Array, Layers
@@ -38,10 +39,6 @@ class Listener:
     """For snapshots, if there is a window to show them in."""
     keep: Callable[[Layers], None] | None = None
     """For the best maps so far."""
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ..common.names import tile_key
+
 Array = NDArray[Any]
 Layers = dict[str, dict[str, Array]]
 """Images by material, then by name."""
@@ -110,10 +112,6 @@ class Material:
     def recoverable(self) -> "Material":
         """Itself or, if it is no Principled BSDF, the new one that recovering it would add."""
         return self if self.principled else Material(self.name, uv_map=self.uv_map, tile=self.tile)
-
-
-def tile_key(name: str, tile: int) -> str:
-    return f"{name} <UDIM {tile}>" if tile else name
 
 
 @dataclass(frozen=True, eq=False)

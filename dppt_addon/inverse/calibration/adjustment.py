@@ -22,7 +22,7 @@ class Adjustment:
     """By name, for the blocks that the views say anything about."""
     deviations: dict[str, Array]
     change: float
-    """How much the step changes the photo that it changes most, as a share of its brightness."""
+    """Of the renders, as a share of their brightness: a mean in which the largest count most."""
     scatter: float
     """Of the relative residuals that are left."""
     coherent: float
@@ -83,7 +83,7 @@ def adjust(
             for block, new in zip(solved, estimate.values, strict=True)
         },
         deviations={b.name: own for b, own in zip(solved, estimate.deviations, strict=True)},
-        change=float(np.max(changes * shot_weights(scatters))),
+        change=float(np.mean((changes * shot_weights(scatters)) ** 4) ** 0.25),
         scatter=usual,
         coherent=usual * coherence(at.windows, left, weights) ** 0.5,
     )

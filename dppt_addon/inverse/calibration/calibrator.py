@@ -44,8 +44,8 @@ FEWEST_STEPS, MOST_STEPS, STEPPED_PIXELS = 5, 30, 1_500_000
 """Of the maps, between two adjustments: about as many pixels as an adjustment has paths."""
 HINT = 1.5
 """The standard deviations at which a correction that is likely to be needed is tried."""
-ENOUGH_METAL = 0.005
-"""Of the texels. Fewer votes than this are noise."""
+FALSE_METAL = 0.2
+"""Glints pass for metal on a share of the texels that is up to this times the residuals' scatter."""
 
 
 class Calibrator:
@@ -120,7 +120,7 @@ class Calibrator:
         self.apply()
         may_be_metal = _may_hide_metal(self.problem)
         estimate = first_estimate(self.objective, atlas, deadline, may_be_metal)
-        if may_be_metal and estimate.metal_share > ENOUGH_METAL:
+        if may_be_metal and estimate.metal_share > FALSE_METAL * estimate.objective.loss.scatter[0]:
             self.problem, self.state.has_metal = self.problem.solving("metallic"), True
             self.apply()
             estimate = first_estimate(self.objective, atlas, deadline)
@@ -144,9 +144,8 @@ class Calibrator:
 
         It needs no maps. Returns the step's `change`.
         """
-        return self._adjust(
-            [b for b, kind in self.blocks.items() if kind.geometric], "crude", scale
-        )
+        maps: Maps = "crude" if self.state.maps is None else "improving"
+        return self._adjust([b for b, kind in self.blocks.items() if kind.geometric], maps, scale)
 
     def adjust(self, maps: Maps) -> float:
         """A step of all kinds. Returns its `change`."""

@@ -162,6 +162,8 @@ def calibrate(
             if calibrator.last is not None:
                 reporter.step(*calibrator.last)
             if state.stage and deadline.passed:
+                if state.maps is not None:  # A hint that there was no time to follow must not stay.
+                    next(judge(calibrator, deadline), None)
                 break
     pyramid.remove()
     if finished := state.stage == names[-1]:

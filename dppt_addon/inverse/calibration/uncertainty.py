@@ -101,7 +101,9 @@ def redundancy(
     lack = 1 + coherent * (usual / MISSING_EFFECT) ** 2 * (maps == "settled")
     share = 1 if maps == "crude" else coherent
     errors = [
-        share * (own.max() if block.family else own.sum() * lack / VIEWPOINTS) / block.regions
+        share
+        * (own.max() if block.family or block.per_photo else own.sum() * lack / VIEWPOINTS)
+        / block.regions
         for block, own in zip(blocks, values, strict=True)
     ]
     return np.asarray((noise / np.diff(starts)).clip(1) + errors)

@@ -23,7 +23,7 @@ from ...model.shots import Shot
 from ...photos.metadata import shot_size
 from ...sensor.analyzer import ray_slopes
 from ...sensor.distortion import distorted
-from .kind import REGIONS, VIEWPOINTS, Block, Column, Kind, distances, each_axis
+from .kind import Block, Column, Kind, distances, each_axis
 
 if TYPE_CHECKING:
     from ..calibration.linearization import Linearization
@@ -32,6 +32,8 @@ SPREAD = 0.01
 """Of the frame's width: how far a reconstruction, or a hand on the tripod, leaves a photo off."""
 STEP_LIMIT = 0.15
 """Of the frame's width, which is about what the coarsest windows span."""
+TOLERANCE = 2e-4
+"""Of the frame's width: an outline that is a little too bright passes for this much of a lens."""
 
 
 class Cameras(Kind):
@@ -162,7 +164,8 @@ class Cameras(Kind):
                 directions,
                 spread * unit,
                 STEP_LIMIT * unit,
-                regions=REGIONS / VIEWPOINTS,
+                per_photo=True,
+                tolerance=TOLERANCE * unit,
             )
 
     def _pose_units(self, index: int) -> Array:

@@ -39,13 +39,12 @@ class Block:
     """The standard deviations at which it is corrected whatever the odds."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     family: str = ""
-    """Blocks of one family, such as all photos' poses, tend to be off by like amounts.
-
-    The model's errors that could pass for them differ from photo to photo. Those that could pass
-    for a block without a family repeat in all.
-    """
+    """Blocks of one family, such as all photos' poses, tend to be off by like amounts."""
     centred: bool = False
     """Whether another block holds its family's mean, which must then not take that one's place."""
+    per_photo: bool = False
+    """Whether the model's errors that could pass for it differ from photo to photo, as they do
+    for all of a family. Else they repeat in all."""
     regions: float = REGIONS
     """In how many parts of a photo the model's errors that could pass for it are independent."""
     tolerance: float = 0.0

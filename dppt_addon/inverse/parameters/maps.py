@@ -97,7 +97,8 @@ class MapParameters:
     ) -> tuple[Vector, Vector]:
         """Before any photo: the likeliest values, and one over their variance.
 
-        `metal` is 1 where the first estimate has voted for it, and 0 elsewhere. `color` is the metal's.
+        `metal` is 1 where the first estimate has voted for it, and 0 elsewhere. `color` is the
+        metal's.
         """
         anchor, firmness = self.start(), [mi.Float(kind.spread**-2) for kind in self.kinds]
         if part := self.parts.get("albedo"):
