@@ -25,7 +25,7 @@ RESOLVED = 1 / 3
 def information(
     objective: Objective, prior: MapPrior, values: Vector, step: Step | None, deadline: Deadline
 ) -> Blocks:
-    """The curvature of the photos' negative log-likelihood."""
+    """The Hessian of the photos' negative log-likelihood."""
     maps = objective.maps(values)
     if step is None:
         return _pooled(objective.hessian(maps), prior).over(objective.loss.scatter[0] ** 2)

@@ -26,7 +26,7 @@ from .solvers.convergence import Convergence
 from .solvers.gauss_newton import State, Step, refine
 
 SEEN = 0.02
-"""A texel with less than this share of the usual curvature is filled in from its neighbours."""
+"""A texel with less than this share of the usual Hessian is filled in from its neighbours."""
 
 
 @dataclass(frozen=True, eq=False)

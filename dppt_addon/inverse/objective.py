@@ -1,4 +1,4 @@
-"""How far the renders are from the photos, and the gradient and curvature of that distance.
+"""How far the renders are from the photos, and the gradient and Hessian of that distance.
 
 The loss is a weighted square of the *expected* render's residual. It stays unbiased under
 Monte Carlo noise because its three factors never share a random number:
@@ -33,7 +33,7 @@ from .tracer import Tracer, mean_of
 GRADIENT_PATHS = 2
 """For each pixel and step. The residual gets more, as near the optimum it brings most noise."""
 NOISE_REMOVED = 0.9
-"""From a denoised curvature. The rest keeps a noisy estimate positive definite."""
+"""The share of the paths' noise that a denoised Hessian loses. The rest keeps it definite."""
 MEMORY = 0.5
 """The share of the remembered render that each step keeps."""
 
@@ -118,7 +118,7 @@ class Objective:
         return Evaluation(by_parameters, float(sums[0]) / self.batches.count)
 
     def variance(self) -> float:
-        """That of an evaluation at the start with no outliers, for comparing two objectives."""
+        """The residuals' variance at the start, with no outliers, for comparing two objectives."""
         loss, total = replace(self.loss, scatter=dr.opaque(mi.Float, 1)), 0.0
         for pair in self._pairs():
             renders = [self.render(self.start, pair[0]) for _ in range(2)]

@@ -25,7 +25,7 @@ SMALLEST = 32
 FEWEST_PIXELS = 64
 """Along a photo's shorter side, however small the maps are."""
 MOST_TEXELS, TEXEL_LIMIT = 1024**2, 2**28
-"""That are fitted at once, and of a whole job."""
+"""The most texels that are fitted at once, and the most that a whole job may have."""
 _PROBES = 40_000
 _NUDGE = 0.125
 """Of a pixel."""

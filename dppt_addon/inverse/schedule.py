@@ -115,7 +115,7 @@ class Solver:
             self.looks = replace(rough.problem.job.with_maps(rough.layers), settings=settings)
 
     def move_vertices(self, deadline: Deadline, turn: int) -> None:
-        """Those of the meshes that have the materials."""
+        """A turn of the shape, for the meshes that have the materials."""
         scene, settings = self.job.scene, self.job.settings
         keys = Problem.of(self.job, GLANCE).atlas.sizes
         own = np.array([material.key in keys for material in scene.materials])

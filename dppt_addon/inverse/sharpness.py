@@ -1,6 +1,6 @@
 """How far the photos tell a texel from its neighbours.
 
-A texel's curvature counts every pixel that touches it. Where a pixel covers many texels, that
+A texel's Hessian counts every pixel that touches it. Where a pixel covers many texels, that
 pins down only their mean.
 """
 

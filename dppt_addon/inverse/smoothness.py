@@ -65,7 +65,7 @@ class Quadratic:
         return _total(link.force(link.across(values)) for link in self.links)
 
     def tension(self, values: Vector) -> Vector:
-        """The same, less each texel's own."""
+        """The differences from the neighbours' values, summed with their stiffness."""
         return _total(
             link.force([a - b for a, b in zip(link.across(values), values, strict=True)])
             for link in self.links

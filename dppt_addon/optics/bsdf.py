@@ -42,7 +42,7 @@ class Scattering:
         return result
 
     def transposed(self) -> "Scattering":
-        """The same matrix, for row vectors."""
+        """The transposed matrix, which carries row vectors toward the light."""
         return Scattering(
             self.from_plane.inverse(),
             self.specular.transposed(),

@@ -59,5 +59,5 @@ class Budget:
 
 @cache
 def budget() -> Budget:
-    """That of this process's device, which is measured when it is first asked for."""
+    """The budget of this process's device, measured when it is first asked for."""
     return Budget()

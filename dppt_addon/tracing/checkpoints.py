@@ -1,6 +1,6 @@
 """Exact replay of deep paths, in the memory of a short one.
 
-The first pass leaves a checkpoint before every block of vertices: the path's head, and the prefix.
+The first pass leaves a checkpoint before every block of vertices: the path's state, and the prefix.
 The second takes the blocks from last to first, so that each one's suffix is known, and traces,
 folds and replays it. The last block is still in the cache, so short paths are traced only once.
 """

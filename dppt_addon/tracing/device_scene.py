@@ -54,7 +54,7 @@ class DeviceScene:
         )
 
     def recovering(self, scene: Scene, atlas: Atlas, solved: Sequence[str]) -> "DeviceScene":
-        """The same stage, with the materials in `atlas` taking the `solved` inputs from maps."""
+        """The scene, with the materials in `atlas` taking the `solved` inputs from maps."""
         return replace(self, materials=Materials.build(scene, atlas, solved))
 
     def corrected(self, scene: Scene, views: Sequence[View]) -> "DeviceScene":

@@ -38,7 +38,7 @@ def render_derivative(
     sampling: Sampling,
     change: mi.Float | None,
 ) -> Stokes:
-    """The derivative of `render`, as the maps move along `change` and the stage's filter turns."""
+    """The derivative of `render`, as the maps move along `change` and the scene's filter turns."""
     samples = Samples.of(scene, pixels, sampling)
     first, state = begin(scene, samples.camera_ray, samples.random)
     light, rate = _fold(scene, maps, change, trace(scene, maps, state))

@@ -115,7 +115,7 @@ def backpropagate_and_render(
     adjoint: Stokes,
     gradient: mi.Float,
 ) -> Stokes:
-    """Also the pixels, as these paths see them."""
+    """Add the derivative by the maps to `gradient`, and return the pixels as its paths see them."""
     light, _ = _backpropagate(scene, maps, pixels, sampling, adjoint, Gradients(gradient))
     dr.eval(light, gradient)
     return pixel_means(light, sampling)
@@ -124,7 +124,7 @@ def backpropagate_and_render(
 def texel_derivatives(
     scene: DeviceScene, maps: mi.Float, pixels: Pixels, sampling: Sampling, adjoint: Stokes
 ) -> TexelDerivative:
-    """Each path's first term, with nothing added to a gradient."""
+    """Each path's derivative by the first recovered texel that it meets."""
     return _backpropagate(scene, maps, pixels, sampling, adjoint, Gradients(by_texel=True))[1]
 
 

@@ -36,7 +36,7 @@ class Edges:
 
 
 class Outline:
-    """Of the clay, where one view has it."""
+    """The deformable mesh's silhouettes, where one view has it."""
 
     def __init__(
         self, deformable: DeformableMesh, positions: Array, index: int, view: View
@@ -50,7 +50,7 @@ class Outline:
         motions = np.array([np.eye(4), *view.motions])[bodies.clip(max=len(view.motions))]
         placed = np.einsum("nij,nj->ni", motions[:, :3, :3], positions) + motions[:, :3, 3]
         self.centre = placed.mean(axis=0)
-        self.mesh = mi.Mesh("clay", len(placed), len(deformable.faces))
+        self.mesh = mi.Mesh("deformable", len(placed), len(deformable.faces))
         parameters = mi.traverse(self.mesh)
         parameters["faces"], parameters["vertex_positions"] = (
             upload(deformable.faces),
@@ -110,7 +110,7 @@ class Outline:
 
     @dr.syntax
     def projected(self, starts: mi.Point3f, struck: Hit, seed: int) -> mi.Float:
-        """Rays that have struck the clay walk to a silhouette, and are counted in its cell."""
+        """Rays that have struck the mesh walk to a silhouette, and are counted in its cell."""
         lands = struck.triangle < len(self.deformable.face_of)
         face = dr.gather(mi.UInt32, upload(self.deformable.face_of), struck.triangle, lands)
         walking, random = face > 0, _random(dr.width(face), seed)

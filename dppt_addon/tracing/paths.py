@@ -60,7 +60,7 @@ def first_hit(scene: DeviceScene, camera_ray: CameraRay) -> tuple[Hit, mi.Float]
 
 
 def first_rates(scene: DeviceScene, camera_ray: CameraRay) -> AngleDerivatives:
-    """Those of the camera's ray."""
+    """The derivatives of the camera ray's light by a filter's angle."""
     turn = mi.Float(0)
     dr.enable_grad(turn)
     first = _segment(
@@ -87,7 +87,7 @@ def trial_vertex(scene: DeviceScene, maps: mi.Float | None, state: PathState) ->
 
 
 def extend(scene: DeviceScene, maps: mi.Float | None, state: PathState) -> tuple[Vertex, PathState]:
-    """Shade the head of the path, and move it to the next surface."""
+    """Shade the last vertex of the path, and move it to the next surface."""
     if not scene.turns:
         return extend_as_it_is(scene, maps, state)
     turn = mi.Float(0)
@@ -109,7 +109,7 @@ def _rates(turn: mi.Float, attached: AngleDerivatives) -> AngleDerivatives:
 def extend_as_it_is(
     scene: DeviceScene, maps: mi.Float | None, state: PathState
 ) -> tuple[Vertex, PathState]:
-    """Without rates. What is attached in the stage stays so in the vertex."""
+    """Extend the path, with no derivatives by an angle. What is attached in the scene stays so."""
     point, outgoing, random = scene.geometry.point(state.hit), state.outgoing, state.random
     view, index = state.hit.view, state.index
     bsdf = scene.materials.bsdf_at(point, outgoing, maps)

@@ -53,7 +53,7 @@ class AngleDerivatives:
     sheets: mi.Matrix4f | None
 
     def carry(self, light: Stokes) -> Stokes:
-        """That of `Segment.carry`, for a fixed `light`."""
+        """The derivative of `Segment.carry`, for a fixed `light`."""
         total = unpolarized(mi.Color3f(0), len(light)) if self.emitted is None else self.emitted
         return total if self.sheets is None else add(total, multiply(self.sheets, light))
 

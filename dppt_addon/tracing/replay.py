@@ -37,7 +37,7 @@ def replay(
 ) -> TexelDerivative:
     """Differentiate `prefix` times the light that leaves the first vertex.
 
-    Returns the term of the first vertex on a recovered material, for estimating curvature.
+    Returns the term of the first vertex on a recovered material, for estimating the Hessian.
     """
     prefix, first, index = dr.copy(prefix), derivatives.nothing(), mi.UInt32(0)
     while dr.hint(index < subpath.length, exclude=[subpath, suffixes, derivatives]):

@@ -14,7 +14,7 @@ class Sampling:
 
     count: int
     opaque_count: mi.UInt32
-    """The same number, hidden from the compiler so that all counts share a kernel."""
+    """The count, hidden from the compiler so that all counts share a kernel."""
     seed: mi.UInt32
 
     @classmethod

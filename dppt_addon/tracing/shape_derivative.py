@@ -1,7 +1,7 @@
 """The derivative by the triangles' corners, where no edge is crossed.
 
 The first vertex slides along the camera's ray. The others stay on their triangles, and the change
-of solid angle that this brings is a factor of each ray. `shape.silhouettes` adds the edges' share.
+of solid angle that this brings is a factor of each ray. `silhouettes` adds the edges' share.
 
 The gradient has `CORNER_FLOATS` for each triangle, by the columns of `ATTACHED` in its row.
 """

@@ -53,7 +53,7 @@ class ShapeIntegrator:
         self.renderer.device_scene.geometry.move(self.deformable.moved(positions))
 
     def coverage(self, frame: Frame, paths: int) -> Array:
-        """The share of each pixel that shows the clay."""
+        """The share of each pixel that shows the deformable mesh."""
         arguments = self.renderer.device_scene, self._face_of, frame.pixels(), self._sampling(paths)
         return np.array(self.renderer.frozen(_coverage, *arguments)).reshape(frame.shape)
 

@@ -31,7 +31,7 @@ class Adjoint:
 
     light: Stokes
     coverage: mi.Float
-    """By the share of a pixel that shows the clay."""
+    """By the share of a pixel that shows the deformable mesh."""
     size: mi.Vector2f
     span: mi.Float
 

@@ -83,7 +83,7 @@ def adjust(
             for block, new in zip(solved, estimate.values, strict=True)
         },
         deviations={b.name: own for b, own in zip(solved, estimate.deviations, strict=True)},
-        change=float(np.mean((changes * shot_weights(scatters)) ** 4) ** 0.25),
+        change=float(np.mean(np.power(shot_weights(scatters) * changes, 4)) ** 0.25),
         scatter=usual,
         coherent=usual * coherence(at.windows, left, weights) ** 0.5,
     )

@@ -45,7 +45,7 @@ FEWEST_STEPS, MOST_STEPS, STEPPED_PIXELS = 5, 30, 1_500_000
 HINT = 1.5
 """The standard deviations at which a correction that is likely to be needed is tried."""
 FALSE_METAL = 0.2
-"""Glints pass for metal on a share of the texels that is up to this times the residuals' scatter."""
+"""Glints pass for metal on a share of the texels of up to this times the residuals' scatter."""
 
 
 class Calibrator:
@@ -61,7 +61,7 @@ class Calibrator:
         self.given, self.measurements, self.pyramid = problem.job, measurements, pyramid
         self.tracer, self.state = tracer, state
         self.scatter = self._coherent = 1.0
-        """Those of the last `Adjustment`."""
+        """The scatter of the last adjustment's residuals, and its coherent part."""
         self.last: tuple[Objective, Atlas, Step] | None = None
         """The maps' last step, for showing."""
         self.kinds = [kind for kind in kinds_of(problem.job) if kind.solved]

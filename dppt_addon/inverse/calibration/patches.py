@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def materials_under(scene: Scene) -> set[str]:
-    """Those whose triangles' bounds touch a patch."""
+    """The materials whose triangles' bounds touch a patch."""
     found = set()
     for patch in scene.patches:
         for mesh in scene.meshes:

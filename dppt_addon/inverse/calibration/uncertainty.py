@@ -45,7 +45,7 @@ class Doubts:
     unit: Array
     """For each sample and colour, what makes its residual relative."""
     extra: Array
-    """Likewise, the relative error that it has besides its photo's usual one."""
+    """For each sample and colour, its relative error besides its photo's usual one."""
 
     @classmethod
     def of(

@@ -38,7 +38,7 @@ class TiePoints:
     triangle: Array
     barycentric: Array
     odds: Array
-    """Of each being chosen. Those near an outline get more, as it ties the photos to the mesh."""
+    """Each point's odds of being chosen: more near an outline, which ties photos to the mesh."""
     backdrops: dict[int, float]
     """By shot, about how bright its photo is where the scene has nothing, or else all over."""
 
@@ -85,7 +85,7 @@ class Windows:
     tie: Array
     """For each window its tie point, numbered from 0."""
     texel: Array
-    """Likewise the texel that its tie point lies in."""
+    """For each window the texel that its tie point lies in, numbered from 0."""
     region: Array
     """For each window, a number that it shares with those near it in the photo."""
     point: Array

@@ -23,7 +23,7 @@ SET_BY_EYE, UNKNOWN, TURNED_TO_A_MARK = np.radians([5, 45, 1.5]).tolist()
 STEP_LIMIT = math.radians(20)
 """Malus's law is about linear this far."""
 TOLERANCE = math.radians(0.5)
-"""That lets less through crossed filters than the best of them leak."""
+"""A turn this small lets less through crossed filters than the best of them leak."""
 MOST_LEAK = 0.02
 """Even cheap sheets have an extinction ratio of 50."""
 
@@ -146,13 +146,13 @@ class Filters(Kind):
 
     @property
     def _lamps(self) -> list[str]:
-        """Those whose polarizers are solved."""
+        """The lamps whose polarizers are solved."""
         names = {a.name for s in self.job.shots for a in s.lamps if a.filter.kind == "LINEAR"}
         return sorted(names) if self.asked or tells_lamps_apart(self.job) else []
 
     @property
     def _sheets(self) -> list[str]:
-        """Those that are solved."""
+        """The sheets that are solved."""
         names = {
             sheet.name for sheet in self.job.scene.sheets if _degrees(sheet.filter) is not None
         }

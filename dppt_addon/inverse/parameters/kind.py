@@ -34,7 +34,7 @@ class Block:
     spread: float | Sequence[float]
     step_limit: float | Sequence[float]
     exact_odds: float = 1.0
-    """That the scene is exactly right, before any photo is seen."""
+    """The odds that the scene is exactly right, before any photo is seen."""
     hint: float = math.inf
     """The standard deviations at which it is corrected whatever the odds."""
     bounds: tuple[float, float] = (-math.inf, math.inf)

@@ -41,9 +41,9 @@ GAIN_STEP = 0.9
 UNMEASURED = 2.0
 """The spread of a light's gain, as few know their flash's watts within a few stops."""
 UNIT_TO_UNIT = 0.2
-"""That of one lamp among several, which are set alike or measured against each other."""
+"""The spread of one lamp among several, which are set alike or measured against each other."""
 OFF_WHITE = 0.05
-"""That of a tint, as a flash is nearly white in a photo that is balanced for it."""
+"""The spread of a tint, as a flash is nearly white in a photo that is balanced for it."""
 PATCH_DEVIATION = 0.001
 """A grey card is believed so much that highlights no longer count."""
 _TINTS = ((1, -0.5, -0.5), (0, 0.87, -0.87))
@@ -167,7 +167,7 @@ class Lights(Kind):
 
     @property
     def _flashes(self) -> list[str]:
-        """Those whose offsets are solved."""
+        """The lamps whose offsets are solved."""
         return [n for n, a in self.lamps.items() if self.asked and a.camera and a.kind != "SUN"]
 
 

@@ -16,7 +16,9 @@ from ..solvers.blocks import Vector, columns
 
 
 @dataclass(frozen=True)
-class Kind:
+class MapKind:
+    """A kind of map: its channels, bounds, step limit and prior."""
+
     count: int
     low: float
     high: float
@@ -33,17 +35,19 @@ class Kind:
 
 
 KINDS = {
-    "albedo": Kind(3, 0.0, 1.0, step_limit=0.2, spread=1.0, grain=0.03, tolerance=0.03, detail=0.3),
-    "roughness": Kind(
+    "albedo": MapKind(
+        3, 0.0, 1.0, step_limit=0.2, spread=1.0, grain=0.03, tolerance=0.03, detail=0.3
+    ),
+    "roughness": MapKind(
         1, 0.05, 1.0, step_limit=0.08, spread=0.5, grain=0.02, tolerance=0.08, detail=0.15
     ),
-    "normal": Kind(
+    "normal": MapKind(
         2, -0.85, 0.85, step_limit=0.08, spread=0.2, grain=0.05, tolerance=0.06, detail=0.2
     ),
-    "metallic": Kind(
+    "metallic": MapKind(
         1, 0.0, 1.0, step_limit=0.1, spread=0.05, grain=0.3, tolerance=0.15, detail=0.05
     ),
-    "specular": Kind(
+    "specular": MapKind(
         1, 0.02, 1.0, step_limit=0.08, spread=0.3, grain=0.02, tolerance=0.08, detail=0.15
     ),
 }
@@ -77,8 +81,8 @@ class MapParameters:
         return columns(maps, self.width, self.texels)
 
     @property
-    def kinds(self) -> list[Kind]:
-        """Of each unknown."""
+    def kinds(self) -> list[MapKind]:
+        """Each unknown's kind of map."""
         return [KINDS[name] for name in self.maps for _ in range(KINDS[name].count)]
 
     @property
@@ -152,7 +156,7 @@ class MapParameters:
         return found
 
     def chain_maps(self, gradient: mi.Float, maps: mi.Float) -> Vector:
-        """The same for every texel."""
+        """From a gradient by the stored maps to that by every texel's unknowns."""
         return self.chain(self.channels(gradient), self.channels(maps))
 
     def by_channel(self, gradient: Array) -> Array:

@@ -1,6 +1,6 @@
 """Refinement by DPPT: noisy Gauss-Newton steps with momentum, and their running average.
 
-Each step solves the texels' curvature blocks, coupled by the prior, against the full gradient.
+Each step solves the texels' Hessian blocks, coupled by the prior, against the full gradient.
 The blocks overstate the curvature of fine detail, which momentum makes up for. Steps shrink
 over time and the result is a mean of the later ones, so that noise averages out.
 """
@@ -22,7 +22,7 @@ MOMENTUM = 0.8
 FIRST_RATE, HALF_LIFE = 0.7, 20
 """The share of a Gauss-Newton step that is taken, and the step at which that has halved."""
 JITTER = 0.25
-"""The most, in strides, that the gradient's usual noise may move an unknown in a full step."""
+"""The most, in step limits, that the gradient's usual noise may move an unknown in a full step."""
 SWEEPS = 6
 """Of Jacobi's method, for the coupling between texels."""
 HESSIAN_MEMORY = 0.7

@@ -102,7 +102,7 @@ def _accumulate(
     sampling: Sampling,
     sums: mi.Float,
 ) -> None:
-    """Add each pixel's cost, gradient and curvature to its texel."""
+    """Add each pixel's cost, gradient and Hessian to its texel."""
     direct = DirectLight(scene, parameters.stored, Samples.of(scene, batch.pixels, sampling))
     footprint, texel = direct.footprint, direct.footprint.nearest()
     start, tried = (

@@ -33,7 +33,7 @@ class Photo:
 
     @property
     def ties(self) -> Array:
-        """Each once."""
+        """The photo's tie points, each once."""
         return np.asarray(self.tie[self._starts])
 
     def by_tie(self, values: Array) -> Array:
