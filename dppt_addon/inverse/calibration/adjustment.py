@@ -54,6 +54,8 @@ def adjust(
     step = np.zeros(len(now))
     for sparse in (False, True):  # The first finds the residuals that give the second its weights.
         left = elimination.residuals(mix @ step)
+        if not sparse:  # Or a photo that needs a large correction would count too little to get it.
+            left = list(map(Photo.unexplained, photos, left, elimination.roots))
         scatters = np.hypot([scatter(*pair) for pair in zip(left, extra, strict=True)], LEAST_ERROR)
         usual = float(np.median(scatters))
         noises = (

@@ -165,6 +165,7 @@ class Cameras(Kind):
                 spread * unit,
                 STEP_LIMIT * unit,
                 per_photo=True,
+                regions=1,  # Shading that is wrong toward the outline is so all the way round.
                 tolerance=TOLERANCE * unit,
             )
 

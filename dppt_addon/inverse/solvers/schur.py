@@ -40,6 +40,12 @@ class Photo:
         """The sums of the rows of each of the `ties`."""
         return np.add.reduceat(values, self._starts)
 
+    def unexplained(self, residual: Array, root: Array) -> Array:
+        """What no step of its keys can remove, by least squares with the weights `root`²."""
+        columns = (self.shared * root[..., None]).reshape(residual.size, -1).astype(float)
+        step = np.linalg.lstsq(columns.T @ columns, (residual * root).ravel() @ columns, rcond=None)[0]
+        return np.asarray(residual - self.shared @ step.astype(np.float32))
+
 
 class Elimination:
     """The tie points' blocks of the Hessian, factored, for given weights."""
