@@ -66,6 +66,7 @@ class Calibrator:
         """The maps' last step, for showing."""
         self.kinds = [kind for kind in kinds_of(problem.job) if kind.solved]
         self._random = np.random.default_rng([problem.job.settings.seed, state.rounds])
+        self._last_steps: dict[str, Array] = {}
         self._plain = problem
         self.problem = problem.solving("metallic") if state.has_metal else problem
         self._observations = gather(problem, measurements, tracer.frozen)
@@ -178,9 +179,22 @@ class Calibrator:
                 if step := self._step(at, [b for b in own if b.name not in found], maps):
                     found, change = step.values | found, max(change, step.change)
                     self.scatter, self._coherent = step.scatter, step.coherent
-        self.state.values |= {b.name: found[b.name] for b in blocks if b.name in found}
+        for block in (block for block in blocks if block.name in found):
+            hasten = maps == "improving" and not self.blocks[block].geometric
+            value = found[block.name]
+            self.state.values[block.name] = self._over_relaxed(block, value) if hasten else value
         self.apply()
         return change
+
+    def _over_relaxed(self, block: Block, value: Array) -> Array:
+        """Twice as far, if the step goes on in the last one's direction and is a correction.
+
+        The maps can imitate more than a tie point can, so such steps fall short time after time.
+        """
+        step = value - self._value(block)
+        goes_on = self._last_steps.get(block.name, 0 * step) @ step > 0
+        self._last_steps[block.name] = step
+        return (value + step).clip(*block.bounds) if goes_on and value.any() else value
 
     def _linearized(self, views: list[View], scale: float | None) -> Linearization | None:
         """With a `scale`, for the cameras alone, whatever the maps lack."""

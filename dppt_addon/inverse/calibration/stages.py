@@ -67,9 +67,9 @@ def refine(
         if change > FAR:
             calibrator.estimate_maps(deadline)
         calibrator.refine_maps()
-        change = calibrator.adjust(maps)
+        last, change = change, calibrator.adjust(maps)
         yield
-        if change < calibrator.scatter / 2:
+        if not change or last + change < calibrator.scatter / 2:  # One step may be short by chance.
             return
 
 

@@ -62,6 +62,7 @@ class Filters(Kind):
                     each_axis(quantity, [name]),
                     spread,
                     STEP_LIMIT,
+                    regions=4,  # Apart from the analyzer's, its angle shows in four faint lobes.
                     tolerance=TOLERANCE,
                 )
         leaks = [

@@ -43,7 +43,9 @@ class Photo:
     def unexplained(self, residual: Array, root: Array) -> Array:
         """What no step of its keys can remove, by least squares with the weights `root`²."""
         columns = (self.shared * root[..., None]).reshape(residual.size, -1).astype(float)
-        step = np.linalg.lstsq(columns.T @ columns, (residual * root).ravel() @ columns, rcond=None)[0]
+        step = np.linalg.lstsq(
+            columns.T @ columns, (residual * root).ravel() @ columns, rcond=None
+        )[0]
         return np.asarray(residual - self.shared @ step.astype(np.float32))
 
 
