@@ -54,7 +54,7 @@ def adjust(
     step = np.zeros(len(now))
     for sparse in (False, True):  # The first finds the residuals that give the second its weights.
         left = elimination.residuals(mix @ step)
-        if not sparse:  # Or a photo that needs a large correction would count too little to get it.
+        if not (sparse or doubts.geometric):  # Or a photo that is far too dark would hardly count.
             left = list(map(Photo.unexplained, photos, left, elimination.roots))
         scatters = np.hypot([scatter(*pair) for pair in zip(left, extra, strict=True)], LEAST_ERROR)
         usual = float(np.median(scatters))

@@ -165,7 +165,7 @@ class Cameras(Kind):
                 spread * unit,
                 STEP_LIMIT * unit,
                 per_photo=True,
-                regions=1,  # Shading that is wrong toward the outline is so all the way round.
+                regions=3,  # Shading that is wrong toward the outline is so over long stretches.
                 tolerance=TOLERANCE * unit,
             )
 
