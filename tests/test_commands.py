@@ -84,7 +84,8 @@ def test_a_folder_of_alternating_photos_and_a_grey_card(folder):
     shoot.mkdir()
     for number, word in ((9, "parallel"), (10, "cross")):
         shutil.copy(folder / "photos" / f"3{word}.exr", shoot / f"IMG_{number}.EXR")
-    common = ("optimize", folder / "scene.blend", "--shots", shoot, "--out", folder / "out", *QUICK)
+    common = ("optimize", folder / "scene.blend", "--shots", shoot, "--out", folder / "out")
+    common += ("--size", "8", "--quality", "draft")
     assert 'Did you mean "Grey Card"' in dppt(*common, "--patch", "GreyCard=0.2", status=2)
     said = dppt(*common, "--patch", "Grey Card=0.7,0.3,0.1")
     assert "Matched 2 of 2 photos: 1 light, 1 parallel, 1 cross." in said
