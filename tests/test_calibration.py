@@ -181,14 +181,12 @@ def test_lamps_placed_by_eye_do_not_trade_their_powers_against_exposures(tmp_pat
     assert albedo_error(result) < 1.25 * albedo_error(left_alone)
 
 
-@pytest.mark.xfail(reason="On a plain flat sample the photos can slide apart, and then tint it.")
 def test_a_tone_curve_and_coloured_gloss_do_not_tint_a_white_flash(tmp_path):
     yellow = material(albedo=(0.8, 0.6, 0.1), roughness=TRUTH["roughness"], metallic=0.3)
     scene = replace(TILE, materials=(yellow,))
     shots = capture(
         tmp_path, scene, under_lamps([0]), lambda pixels, _: np.tanh(pixels**1.3 * 3) / 3
     )
-    gain = findings(solved(from_grey(TILE), shots, solve=AUTO, quality="draft"))["lights"]["Lamp"][
-        "gain"
-    ]
-    assert max(gain) / min(gain) < 1.15
+    found = findings(solved(from_grey(TILE), shots, solve=AUTO, quality="draft"))
+    assert found["lights"]["Lamp"]["gain"] == pytest.approx([1, 1, 1], abs=0.07)
+    assert not any(one["pixels_moved"] for one in found["shots"])

@@ -97,7 +97,7 @@ def _photos(
     """Each photo's relative residuals and Jacobians, and the index of each key that they have."""
     windows, unit = at.windows, doubts.unit
     # For the cameras a tie point may slide, or they would be held to where the maps have things.
-    slides = map(windows.change, windows.slides) if doubts.geometric else ()
+    slides = map(at.change, windows.slides) if doubts.geometric else ()
     local = np.stack([*at.by_texel, *slides, unit], axis=2)[..., :-1] * unit[..., None]
     local[at.on_outline] = 0  # Or, for a camera that stays put, a dark rim would explain it.
     shared = np.stack([column.values for column in columns], axis=2) * unit[..., None]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 
 import drjit as dr
@@ -11,7 +11,7 @@ import mitsuba as mi
 import numpy as np
 
 from ...common.deadline import Deadline
-from ...model.calibration import Calibration, Key
+from ...model.calibration import Calibration
 from ...model.scene import Array
 from ...tracing.budget import budget
 from ...tracing.maps import CHANNELS, Atlas
@@ -22,14 +22,14 @@ from ..measurements import Measurements
 from ..objective import Objective
 from ..observations import gather
 from ..parameters.cameras import Cameras
-from ..parameters.kind import Block, Column, each_axis
-from ..parameters.lights import LEVEL, UNMEASURED
+from ..parameters.kind import Block
+from ..parameters.lights import LEVEL
 from ..problem import Problem
 from ..smoothness import MapPrior
 from ..solvers.gauss_newton import State, Step, refine
 from ..tracer import Tracer
 from .adjustment import Adjustment, adjust
-from .level import BRIGHT_SPREAD, least_gain, missing_gain
+from .level import BRIGHT_SPREAD, gain_range, missing_gain
 from .linearization import Linearization
 from .pyramid import Pyramid
 from .state import CalibrationState
@@ -177,7 +177,9 @@ class Calibrator:
             for geometric in (True, False):
                 own = [b for b in blocks if self.blocks[b].geometric == geometric]
                 if step := self._step(at, [b for b in own if b.name not in found], maps):
-                    found, change = step.values | found, max(change, step.change)
+                    kept = (b.name for b in own if b.name in step.values and not b.nuisance)
+                    found |= {name: step.values[name] for name in kept if name not in found}
+                    change = max(change, step.change)
                     self.scatter, self._coherent = step.scatter, step.coherent
         for block in (block for block in blocks if block.name in found):
             hasten = maps == "improving" and not self.blocks[block].geometric
@@ -223,18 +225,14 @@ class Calibrator:
 
     def _step(self, at: Linearization, blocks: list[Block], maps: Maps) -> Adjustment | None:
         """For blocks that are all geometric, or none of them."""
-        if not (kinds := list(dict.fromkeys(self.blocks[block] for block in blocks))):
+        if all(block.nuisance for block in blocks):
             return None
+        kinds = list(dict.fromkeys(self.blocks[block] for block in blocks))
         coherent = 1 if maps == "crude" else self._coherent
         doubts = Doubts.of(at, self.brightness, self._ties.backdrops, coherent, kinds[0].geometric)
         columns = [column for kind in kinds for column in kind.jacobian(at)]
         constraints = [one for kind in kinds for one in kind.constraints(lambda: self.objective)]
         values = {self._prior(block, maps): self._value(block) for block in blocks}
-        if doubts.geometric:  # Each photo's brightness is then unknown, and of no interest.
-            columns.append(Column(at.light * ~at.on_outline[:, None], partial(Key, "gain")))
-            for shot in (shot for view in at.views for shot in view.shots):
-                gain = Block(f"gain {shot}", each_axis("gain", [shot]), UNMEASURED, math.inf, 0)
-                values[gain] = np.zeros(1)
         step = adjust(at, doubts, columns, constraints, values, maps)
         if step and LEVEL in step.values:
             (least,) = (block.bounds[0] for block in values if block.name == LEVEL)
@@ -269,9 +267,11 @@ class Calibrator:
         likely = block.name == LEVEL or (self.blocks[block].asked and not block.family)
         if likely and maps != "settled":
             block = replace(block, hint=HINT)
-        if block.name == LEVEL:  # No albedo is whiter than white, and no guess is exactly right.
-            least = self._value(block)[0] + least_gain(self.problem.parameters, self.maps)
-            block = replace(block, bounds=(least, math.inf))
+        if (
+            block.name == LEVEL
+        ):  # An albedo is between black and white, and no guess is exactly right.
+            least, most = self._value(block) + gain_range(self.problem.parameters, self.maps)
+            block = replace(block, bounds=(least, most))
             if self.state.guessed:
                 block = replace(block, exact_odds=0, spread=BRIGHT_SPREAD)
         return block

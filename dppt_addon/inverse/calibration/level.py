@@ -42,12 +42,13 @@ def missing_gain(objective: Objective) -> float:
     return float(least / BRIGHT_ALBEDO if least > WHITEST else most if 0 < most < DARKEST else 1)
 
 
-def least_gain(parameters: MapParameters, maps: mi.Float) -> float:
-    """The logarithm of how far the light can fall before a tenth of the albedo is white."""
+def gain_range(parameters: MapParameters, maps: mi.Float) -> Array:
+    """The logarithms of the gains at which a tenth of the albedo is white, or the rest black."""
     if "albedo" not in parameters.maps:
-        return -math.inf
+        return np.array([-math.inf, math.inf])
     albedo = dr.max(mi.Color3f(parameters.channels(maps)[CHANNELS["albedo"]]))
-    return min(math.log(max(np.percentile(np.array(albedo), 90), DARKEST) * WHITEST), 0) - 1e-6
+    bright = max(np.percentile(np.array(albedo), 90), DARKEST)
+    return np.array([min(math.log(bright * WHITEST), 0) - 1e-6, math.log(bright / DARKEST) + 1e-6])
 
 
 def _ratios(reading: Reading, light: Stokes) -> Array:

@@ -66,6 +66,8 @@ class Linearization:
         """The derivatives by the maps' parameters under a window."""
         self.texel_spreads = [kind.detail for kind in parameters.without("albedo").kinds]
         """How far each of those may be from the maps."""
+        self.diffuse = self.gloss = np.zeros_like(self.light)
+        """The light that the recovered albedo colours, and the rest of what those surfaces send."""
         if "albedo" in parameters.maps:
             # By its logarithm and along whole paths, so that it can undo a change of the light.
             change = parameters.packed(_only_albedo(parameters.channels(maps)))
@@ -73,6 +75,8 @@ class Linearization:
             both = self._measured(stokes, self._rows) * (self.recovered > 0)[:, None]
             self.by_texel += [both * unit for unit in np.eye(3, dtype=np.float32)]
             self.texel_spreads += [1e3] * 3
+            own = self.light * (self.recovered > 0)[:, None]
+            self.diffuse, self.gloss = both.clip(0), (own - both).clip(0)
 
     def match_colors(self) -> None:
         """Scale the model to each tie point's colour in the photos, which the maps may lack."""
@@ -99,6 +103,27 @@ class Linearization:
         """
         mean = (self.windows.value + self.light) / 2
         return np.where(self._rows[0, :, None] == 0, self.stokes[0], mean).clip(0)
+
+    def change(self, motion: Array) -> Array:
+        """How the samples' values change if the windows move, by (windows, 2) pixels."""
+        moved = np.einsum("na,nac->nc", motion[self.windows.window], self._texture_gradient)
+        return np.asarray(moved, np.float32)
+
+    @cached_property
+    def _texture_gradient(self) -> Array:
+        """The photos' gradient, less its trend in each region.
+
+        That trend is shading, which a lamp placed by eye changes just as a motion would.
+        """
+        windows, level = self.windows, self.level[:, None] * ~self.on_outline[:, None, None]
+        gradient = windows.gradient.copy()
+        for _, rows in windows.layers:
+            region = windows.region[windows.window[rows]]
+            rises, levels = np.zeros((2, region.max() + 1, 2, 3))
+            np.add.at(rises, region, gradient[rows] * (level[rows] > 0))
+            np.add.at(levels, region, level[rows])
+            gradient[rows] -= level[rows] * (rises / levels.clip(1e-30))[region]
+        return gradient
 
     @cached_property
     def stray_light(self) -> Array:

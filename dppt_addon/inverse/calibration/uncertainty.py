@@ -27,6 +27,8 @@ GRAZING_ERROR, GRAZING_GAIN = 0.1, 30
 that share, and by about this many times their coherent error elsewhere."""
 METAL_ERROR = 0.1
 """Metal is all highlight, which a small error in a normal changes by about this share."""
+GLOSS_ERROR = 0.3
+"""A highlight is not fixed to the surface, so this share of it may be misplaced."""
 OUTLINE_ERROR = 0.3
 """The maps know little of the surface just inside an outline."""
 CLUTTER = 10
@@ -61,6 +63,8 @@ class Doubts:
         other_material = (at.covered - at.recovered) * (at.recovered > 0)
         extra = windows.unknown + other_material + METAL_ERROR * at.metallic
         extra += min(GRAZING_GAIN * coherent, GRAZING_ERROR) * np.square(1 - at.facing)
+        if geometric:
+            extra += GLOSS_ERROR * (at.gloss * unit).max(axis=1).clip(max=1)
         # A clipped pixel may hide any amount of light.
         excess = ((at.render - windows.value) * unit).clip(0)
         hidden = (windows.unknown[:, None] > 0) * OUTLIER * np.square(excess)

@@ -108,10 +108,6 @@ class Windows:
     unknown: Array
     """For each sample, the share of it that is masked or clipped."""
 
-    def change(self, motion: Array) -> Array:
-        """How the samples' values change if the windows move, by (windows, 2) pixels."""
-        return np.asarray(np.einsum("na,nac->nc", motion[self.window], self.gradient), np.float32)
-
 
 def sample_windows(
     problem: Problem,

@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,7 +23,8 @@ from ...model.shots import Shot
 from ...photos.metadata import shot_size
 from ...sensor.analyzer import ray_slopes
 from ...sensor.distortion import distorted
-from .kind import Block, Column, Kind, distances, each_axis
+from .kind import Block, Column, Kind, distances, each_axis, nuisance
+from .lights import UNMEASURED
 
 if TYPE_CHECKING:
     from ..calibration.linearization import Linearization
@@ -78,6 +79,7 @@ class Cameras(Kind):
     def blocks(self, brightness: float) -> Iterator[Block]:
         """A lens that was used from one place only comes last, as its pose can stand in for it."""
         spread = SPREAD * (4 if self.asked else 1)
+        yield from (nuisance("brightness", shot, UNMEASURED) for shot in range(len(self.job.shots)))
         places = Counter(self.lenses[own[0]] for own in self.placements if own[0] in self.lenses)
         for owner in (owner for owner, count in places.items() if count > 1):
             yield from self._lens_blocks(owner, spread)
@@ -103,10 +105,11 @@ class Cameras(Kind):
         motions = [*np.cross(point[:, None], by_point).T, *by_point.T]
         for axis, motion in enumerate(motions):
             keys = {k: Key("pose", k, axis) for view in at.views for k in view.shots}
-            yield Column(windows.change(motion.T), keys.get)
+            yield Column(at.change(motion.T), keys.get)
         for axis, motion in enumerate(self._lens_motions(at)):
             keys = {k: Key("lens", self.lenses[k], axis) for k in keys if k in self.lenses}
-            yield Column(-windows.change(motion), keys.get)
+            yield Column(-at.change(motion), keys.get)
+        yield Column(at.light * ~at.on_outline[:, None], partial(Key, "brightness"))
 
     def sentences(self, corrected: Job, calibration: Calibration) -> Iterator[str]:
         shots = range(len(corrected.shots))

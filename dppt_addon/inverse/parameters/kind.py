@@ -49,6 +49,8 @@ class Block:
     """In how many parts of a photo the model's errors that could pass for it are independent."""
     tolerance: float = 0.0
     """How far off the best of models would find it."""
+    nuisance: bool = False
+    """Whether it is never applied: it only keeps an effect from passing for other blocks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +115,11 @@ class Kind:
     def shot_summary(self, corrected: Job, calibration: Calibration, index: int) -> dict[str, Any]:
         """Its keys of one of the shots in report.json."""
         return {}
+
+
+def nuisance(quantity: str, owner: str | int, spread: float) -> Block:
+    name, directions = f"{quantity} {owner}", each_axis(quantity, [owner])
+    return Block(name, directions, spread, math.inf, exact_odds=0, nuisance=True)
 
 
 def each_axis(quantity: str, owners: Sequence[str | int], size: int = 1) -> list[Direction]:

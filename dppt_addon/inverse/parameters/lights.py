@@ -25,7 +25,17 @@ from ...tracing.sampling import Sampling
 from ...tracing.views import Pixels
 from ..calibration.patches import missing_light
 from ..objective import Objective
-from .kind import Block, Column, Constraint, Direction, Kind, distances, each_axis, each_channel
+from .kind import (
+    Block,
+    Column,
+    Constraint,
+    Direction,
+    Kind,
+    distances,
+    each_axis,
+    each_channel,
+    nuisance,
+)
 
 if TYPE_CHECKING:
     from ..calibration.linearization import Linearization
@@ -44,8 +54,11 @@ UNIT_TO_UNIT = 0.2
 """The spread of one lamp among several, which are set alike or measured against each other."""
 OFF_WHITE = 0.05
 """The spread of a tint, as a flash is nearly white in a photo that is balanced for it."""
+COLOURED_GLOSS = 0.5
+"""The spread of how far highlights take on the surface's own hue, as a little metal's do."""
 PATCH_DEVIATION = 0.001
 """A grey card is believed so much that highlights no longer count."""
+_GLOSS = Key("gloss", "")
 _TINTS = ((1, -0.5, -0.5), (0, 0.87, -0.87))
 
 
@@ -74,9 +87,10 @@ class Lights(Kind):
     def blocks(self, brightness: float) -> Iterator[Block]:
         doubt, lamps = 5 if self.asked else 1, list(self.lamps)
         yield from level_block(self.job, _gain(self.sources, (1, 1, 1)))
-        # A tone curve, or gloss that has a colour, shifts the hue of all highlights alike.
+        # A tone curve shifts the hue of all highlights alike.
         tint = Block("tint", _tints(self.sources), doubt * OFF_WHITE, GAIN_STEP, regions=1)
         yield tint
+        yield replace(nuisance(_GLOSS.quantity, _GLOSS.owner, COLOURED_GLOSS), regions=1)
         if lamps and AMBIENCE in self.sources:
             yield Block("ambience", each_axis("gain", [AMBIENCE], 3), UNMEASURED, GAIN_STEP)
         for name in lamps if len(lamps) > 1 and tells_lamps_apart(self.job) else ():
@@ -110,6 +124,8 @@ class Lights(Kind):
             own = rest if number == len(turns) else at.rendered(at.lit_by(names))
             rest = rest - own
             yield from each_channel(own, "gain", turn.get)
+        hues = (c / c.mean(axis=1, keepdims=True).clip(1e-30) for c in (at.diffuse, at.gloss))
+        yield Column(at.gloss.mean(axis=1, keepdims=True) * np.subtract(*hues), lambda _: _GLOSS)
         for name in self._flashes:
             poses = [
                 next((lamp.pose for lamp in view.lamps if lamp.name == name), np.eye(4))
