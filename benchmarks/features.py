@@ -23,8 +23,9 @@ from dppt.dppt_addon.jobs.run import Order, Run
 from dppt.dppt_addon.model.scene import Material, Scene
 from dppt.dppt_addon.model.settings import MAPS, Settings
 from dppt.dppt_addon.model.shots import Shot
-from dppt.dppt_addon.photos.files import interpolated, write_image
+from dppt.dppt_addon.photos.files import write_image
 from dppt.dppt_addon.photos.measurements import read_photo, reduced
+from dppt.dppt_addon.photos.resampling import interpolated
 
 SMALL = {"rings": 16, "photos": 8, "side": 512, "map": 256}
 LARGE = {"rings": 500, "photos": 400, "side": 4896, "map": 4096}

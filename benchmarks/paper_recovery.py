@@ -22,8 +22,9 @@ from dppt.dppt_addon.model.result import Result
 from dppt.dppt_addon.model.scene import Array, Filter, Material, Mesh, Scene
 from dppt.dppt_addon.model.settings import MAPS, Settings
 from dppt.dppt_addon.model.shots import Shot
-from dppt.dppt_addon.photos.files import resized, write_image
+from dppt.dppt_addon.photos.files import write_image
 from dppt.dppt_addon.photos.pictures import as_bytes, displayed
+from dppt.dppt_addon.photos.resampling import resized
 from dppt.dppt_addon.tracing.device_scene import DeviceScene
 from dppt.dppt_addon.tracing.glare import least_glare
 from dppt.dppt_addon.tracing.paths import first_hit

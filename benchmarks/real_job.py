@@ -16,8 +16,9 @@ from dppt.dppt_addon.jobs.folder import job_folder, save_job
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.scene import Array, Scene
 from dppt.dppt_addon.model.settings import Settings
-from dppt.dppt_addon.photos.files import interpolated, read_image, write_image
+from dppt.dppt_addon.photos.files import read_image, write_image
 from dppt.dppt_addon.photos.pictures import displayed
+from dppt.dppt_addon.photos.resampling import interpolated
 from dppt.dppt_addon.sensor.analyzer import analyzed
 from dppt.dppt_addon.tracing.device_scene import DeviceScene
 from dppt.dppt_addon.tracing.images import Frame, Renderer

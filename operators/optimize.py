@@ -9,8 +9,9 @@ from typing import Any
 import bpy
 
 from ..dppt_addon.blender import example
+from ..dppt_addon.blender.output import DEFAULT, check_output, default_folder, hold
 from ..dppt_addon.blender.paths import absolute
-from ..dppt_addon.blender.pipeline import check_output, make_job, take_result, taking_result
+from ..dppt_addon.blender.pipeline import make_job, take_result, taking_result
 from ..dppt_addon.blender.properties import settings_of
 from ..dppt_addon.blender.shots import rows_of
 from ..dppt_addon.common.errors import InputError
@@ -28,8 +29,10 @@ from .session import current
 
 
 def output_folder(scene: bpy.types.Scene) -> Path:
-    folder = scene.dppt.out or "//dppt"
-    return absolute(folder) if bpy.data.is_saved or folder[:2] != "//" else current.spare_folder
+    folder = scene.dppt.out or DEFAULT
+    if folder.startswith("//") and not bpy.data.is_saved:
+        return current.spare_folder
+    return default_folder(scene) if absolute(folder) == absolute(DEFAULT) else absolute(folder)
 
 
 def can_resume(scene: bpy.types.Scene) -> bool:
@@ -65,11 +68,12 @@ class DPPT_OT_optimize(Action, Idle, bpy.types.Operator):
     def act(self, context: bpy.types.Context) -> None:
         scene, began, watched = context.scene, time.time(), not bpy.app.background
         job, out = make_job(context, rows_of(scene), settings_of(scene)), output_folder(scene)
-        check_output(out, job)
+        check_output(out, job, blend_file := Path(bpy.data.filepath))
         run = Solve(Order("solve", str(out), began=began, watched=watched), job, self.resume)
         lasting, identity = out != current.spare_folder, scene.session_uid
         with ExitStack() as held:
             held.enter_context(claimed(out))
+            hold(out, blend_file)
             if not watched:
                 follow(run)
                 current.summary = take_result(scene, out, lasting)
@@ -137,7 +141,7 @@ class DPPT_OT_load_example(Action, Idle, bpy.types.Operator):
         scene = bpy.data.scenes.new("DPPT Example")
         if context.window is not None:
             context.window.scene = scene
-        photos = Path(bpy.utils.user_resource("DATAFILES", path="dppt-example"))
+        photos = Path(bpy.utils.user_resource("DATAFILES", path="dppt/example"))
         with context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
             run = example.photography(bpy.context, photos)
         if bpy.app.background:

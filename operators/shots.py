@@ -10,7 +10,7 @@ from ..dppt_addon.blender import shots
 from ..dppt_addon.blender.paths import absolute, stored_path
 from ..dppt_addon.blender.reconstruction import import_colmap
 from ..dppt_addon.blender.rig import read_rig
-from ..dppt_addon.capture.matching import SUFFIXES
+from ..dppt_addon.capture.folders import SUFFIXES
 from ..dppt_addon.capture.rig import camera_of
 from ..dppt_addon.capture.shot_list import COLUMNS, Row, write_shot_list
 from ..dppt_addon.common.errors import InputError

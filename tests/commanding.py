@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import bpy
-import numpy as np
 import pytest
 from studio import (
     add_camera,
@@ -17,6 +16,8 @@ from studio import (
     new_material,
     principled,
 )
+
+from dppt.dppt_addon.blender.images import Images
 
 NAME, STEM, COLOR = '../<b>"Paint"', "_.__b__Paint_", (0.7, 0.3, 0.1)
 QUICK = ("--size", "8", "--seconds", "10")
@@ -72,9 +73,13 @@ def open_with_shots(folder):
     return bpy.context.scene
 
 
+def colors(image):
+    return Images([]).pixels(image)[..., :3]
+
+
 def assert_painted():
     image = principled(bpy.data.materials[NAME]).inputs["Base Color"].links[0].from_node.image
-    assert np.reshape(image.pixels, (-1, 4))[:, :3].mean(axis=0) == pytest.approx(COLOR, abs=0.01)
+    assert colors(image).mean(axis=(0, 1)) == pytest.approx(COLOR, abs=0.01)
 
 
 def started(*arguments, until=""):

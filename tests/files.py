@@ -19,11 +19,12 @@ def write_tagged(path, pixels, **tags):
     assert image.write(str(path))
 
 
-def write_png(path, pixels, gamma):
+def write_png(path, pixels, gamma=None, *chunks):
     _png(
         path,
-        b"IHDR" + struct.pack(">II5B", *pixels.shape[1::-1], 16, 2, 0, 0, 0),
-        b"gAMA" + struct.pack(">I", round(1e5 / gamma)),
+        b"IHDR" + struct.pack(">II5B", *pixels.shape[1::-1], 16, 2 * (pixels.ndim > 2), 0, 0, 0),
+        *([b"gAMA" + struct.pack(">I", round(1e5 / gamma))] if gamma else []),
+        *chunks,
         b"IDAT" + zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)),
     )
 
@@ -42,6 +43,8 @@ def _png(path, *parts):
 
 
 def icc_profile(colorants, gamma):
+    """Of a grey space, without `colorants`."""
+
     def xyz(values):
         return b"XYZ \0\0\0\0" + struct.pack(">3i", *(round(65536 * v) for v in values))
 
@@ -50,19 +53,26 @@ def icc_profile(colorants, gamma):
         (0.9642, 1, 0.8249),
     )
     tags = {b"wtpt": xyz(white)}
-    for letter, colorant in zip((b"r", b"g", b"b"), colorants, strict=True):
+    tags |= {} if colorants else {b"kTRC": curve}
+    space = b"RGB " if colorants else b"GRAY"
+    for letter, colorant in zip((b"r", b"g", b"b"), colorants, strict=False):
         tags |= {letter + b"XYZ": xyz(colorant), letter + b"TRC": curve}
     table, body, start = struct.pack(">I", len(tags)), b"", 132 + 12 * len(tags)
     for name, data in tags.items():
         table, body = table + name + struct.pack(">II", start + len(body), len(data)), body + data
     header = (
-        struct.pack(">I4xI", start + len(body), 0x02100000) + b"mntrRGB XYZ " + bytes(12) + b"acsp"
+        struct.pack(">I4xI", start + len(body), 0x02100000)
+        + b"mntr"
+        + space
+        + b"XYZ "
+        + bytes(12)
+        + b"acsp"
     )
     header = (header.ljust(68, b"\0") + xyz(white)[8:]).ljust(128, b"\0")
     return np.frombuffer(header + table + body, np.uint8).copy()
 
 
-def write_dng(path, grey, neutral, orientation=1, black=512, white=15000):
+def write_dng(path, grey, neutral, orientation=1, black=512, white=15000, more=None):
     """An RGGB sensor that looks at shades of grey, with green saturating at 1."""
     height, width = grey.shape
     response = np.tile(np.take(neutral, [[0, 1], [1, 2]]), (height // 2, width // 2))
@@ -80,15 +90,26 @@ def write_dng(path, grey, neutral, orientation=1, black=512, white=15000):
     tags |= {50708: (2, "B", list(b"Test camera\0")), 50721: (10, "i", fractions(from_xyz))}
     tags |= {50728: (5, "I", fractions(neutral))}
     start = 8 + len(counts)
+    path.write_bytes(
+        b"II*\0" + struct.pack("<I", start) + counts + directory(tags | (more or {}), start)
+    )
+
+
+def directory(tags, start):
+    """TIFF's. A tag that points to another one is that one's tags."""
     table, rest = struct.pack("<H", len(tags)), b""
-    for number, (kind, code, values) in sorted(tags.items()):
+    for number, tag in sorted(tags.items()):
+        if isinstance(tag, dict):
+            at = start + 6 + 12 * len(tags) + len(rest)
+            tag, rest = (4, "I", [at]), rest + directory(tag, at)
+        kind, code, values = tag
         data = struct.pack(f"<{len(values)}{code}", *values)
         if len(data) > 4:
             data, rest = struct.pack("<I", start + 6 + 12 * len(tags) + len(rest)), rest + data
-        table += struct.pack("<HHI", number, kind, len(values) // (1 + (kind > 4))) + data.ljust(
-            4, b"\0"
-        )
-    path.write_bytes(b"II*\0" + struct.pack("<I", start) + counts + table + bytes(4) + rest)
+        table += struct.pack(
+            "<HHI", number, kind, len(values) // (1 + (kind in (5, 10)))
+        ) + data.ljust(4, b"\0")
+    return table + bytes(4) + rest
 
 
 def sony_mosaic(by_angle, colour):

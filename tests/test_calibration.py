@@ -92,7 +92,9 @@ def test_each_lamp_of_a_flat_sample_has_its_own_power(tmp_path):
 def test_crossed_photos_alone_say_that_they_cannot_fix_the_scale(tmp_path, power, basis):
     shots = miscaptured(tmp_path, BALL, around([90]), lambda one: relit(one, power), 0.01)
     result = solved(from_grey(BALL), shots, solve=AUTO, quality="draft")
-    assert any(basis in warning for warning in result.warnings), result.warnings
+    assert any(basis in w and "All photos are crossed" in w for w in result.warnings), (
+        result.warnings
+    )
     assert any("little about the roughness" in warning for warning in result.warnings)
     assert np.percentile(result.maps["Target"]["albedo"], 80) < 1
     gain = np.exp(result.calibration.of("gain", "Lamp"))

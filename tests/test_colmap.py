@@ -7,7 +7,7 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 import pytest
-from mathutils import Euler, Quaternion
+from mathutils import Euler, Matrix, Quaternion
 from studio import add_mesh
 
 from dppt.dppt_addon.blender.rig import read_rig
@@ -25,18 +25,29 @@ MODELS = {
     "OPENCV_FISHEYE": (5, [400, 410, 410, 290, 0.05, -0.01, 0.004, -0.001]),
     "FULL_OPENCV": (6, [700, 730, 410, 290, 0.2, -0.05, 0.004, -0.003, 0.01, 0.3, 0.02, 0.01]),
     "SIMPLE_RADIAL_FISHEYE": (8, [400, 410, 290, 0.05]),
+    "SIMPLE_DIVISION": (12, [700, 410, 290, -0.1]),
+    "DIVISION": (13, [700, 730, 410, 290, 0.08]),
+    "SIMPLE_FISHEYE": (14, [400, 410, 290]),
+    "FISHEYE": (15, [400, 410, 410, 290]),
+    "EUCM": (16, [400, 410, 410, 290, 0.6, 1.1]),
 }
 
 
 def project(model, points):
     values = MODELS[model][1]
     fx, fy, cx, cy, *k = (
-        values if model.startswith(("PIN", "OPENCV", "FULL")) else [values[0], *values]
+        values
+        if model.startswith(("PIN", "OPENCV", "FULL", "DIV", "FISH", "EUCM"))
+        else [values[0], *values]
     )
     k = [*k, *[0] * 8]
     local = points @ np.array(TURN.to_matrix()).T + SHIFT
     u, v = (local[:, :2] / local[:, 2:]).T
     r2 = u * u + v * v
+    if "DIVISION" in model or model == "EUCM":
+        eucm = k[0] * np.sqrt(k[1] * r2 + 1) + 1 - k[0]
+        depth = eucm if model == "EUCM" else (1 + np.sqrt(1 - 4 * r2 * k[0])) / 2
+        return np.stack([fx * u / depth + cx, fy * v / depth + cy], 1)
     if "FISHEYE" in model:
         theta = np.arctan(r2**0.5)
         gain = theta * (1 + sum(k[n] * theta ** (2 * n + 2) for n in range(4))) / r2**0.5
@@ -104,12 +115,69 @@ def test_rays_pass_through_the_points_that_colmap_projects(scene, tmp_path, mode
     assert misses.max() * 700 < 0.02
 
 
+def through_gltf(mesh, folder):
+    bpy.ops.export_scene.gltf(filepath=str(folder / "scan.glb"), export_yup=False)
+    bpy.data.objects.remove(mesh)
+    bpy.ops.import_scene.gltf(filepath=str(folder / "scan.glb"), merge_vertices=True)
+
+
+def turned_and_applied(mesh, folder):
+    mesh.rotation_euler.x = np.pi / 2
+    bpy.ops.object.transform_apply()
+
+
+def centred(mesh, folder):
+    mesh.rotation_euler.x = np.pi / 2
+    bpy.ops.object.origin_set(type="ORIGIN_GEOMETRY")
+
+
+def centred_scaled_and_moved(mesh, folder):
+    centred(mesh, folder)
+    mesh.scale, mesh.location = (3, 3, 3), (5, 0, 0)
+    bpy.ops.object.transform_apply(location=False)
+
+
+@pytest.mark.parametrize(
+    "change", [through_gltf, turned_and_applied, centred, centred_scaled_and_moved]
+)
+def test_cameras_find_the_mesh_whatever_was_done_to_it_and_follow_it(scene, tmp_path, change):
+    mesh = add_mesh("monkey")
+    mesh.data.transform(Matrix.Translation((0.4, -0.3, 0.5)))
+    points = np.array([vertex.co for vertex in mesh.data.vertices], float)
+    noise = np.random.default_rng(0).normal(0, 0.002, points.shape)
+    write_model(tmp_path, "PINHOLE", points + noise, False)
+    change(mesh, tmp_path)
+    bpy.context.view_layer.update()
+    bpy.ops.dppt.import_colmap(directory=str(tmp_path))
+    (mesh,) = (obj for obj in scene.objects if obj.type == "MESH")
+    mesh.location, mesh.rotation_euler.z = (1, 2, 3), 1
+    origins, directions = rays(read_rig(bpy.context).cameras[0], project("PINHOLE", points))
+    toward = np.array([mesh.matrix_world @ vertex.co for vertex in mesh.data.vertices]) - origins[0]
+    toward /= np.linalg.norm(toward, axis=1, keepdims=True)
+    misses = np.linalg.norm(directions[:, None] - toward, axis=2).min(axis=1)
+    assert misses.max() * 700 < 1.5
+
+
+def test_poses_without_their_lines_of_points_and_with_long_names(scene, tmp_path):
+    write_model(tmp_path, "PINHOLE", [], False)
+    names = [f"{k} été {'x' * 70}.jpg" for k in range(3)]
+    lines = (f"{k} 1 0 0 0 {k} 0 0 7 {name}\n" for k, name in enumerate(names))
+    (tmp_path / "images.txt").write_text("".join(lines), "latin-1")
+    for name in names:
+        (tmp_path / name).touch()
+    for _ in range(2):
+        bpy.ops.dppt.import_colmap(directory=str(tmp_path))
+    bpy.ops.dppt.load_shots(filepath=str(tmp_path))
+    assert len(scene.objects) == 3
+    assert [scene.objects[shot.camera].location.x for shot in scene.dppt.shots] == [0, -1, -2]
+
+
 def test_cameras_stay_in_world_space_if_that_is_where_the_points_fit(scene, tmp_path):
     mesh = add_mesh("monkey", location=(3, 0, 1))
     write_model(tmp_path, "PINHOLE", [mesh.matrix_world @ v.co for v in mesh.data.vertices], False)
     bpy.ops.dppt.import_colmap(directory=str(tmp_path))
     centre = -SHIFT @ np.array(Quaternion(TURN).to_matrix())
-    assert np.array(scene.camera.location) == pytest.approx(centre, abs=1e-5)
+    assert np.array(scene.camera.matrix_world.translation) == pytest.approx(centre, abs=1e-5)
 
 
 @pytest.mark.parametrize("binary", [False, True])

@@ -18,6 +18,7 @@ from commanding import (
     NAME,
     QUICK,
     STEM,
+    assert_painted,
     dppt,
     inputs,
     open_with_shots,
@@ -26,6 +27,8 @@ from commanding import (
     workers_of,
 )
 from studio import (
+    new_image,
+    patches,
     principled,
 )
 
@@ -33,6 +36,7 @@ from dppt.dppt_addon.blender.pipeline import make_job
 from dppt.dppt_addon.blender.properties import settings_of
 from dppt.dppt_addon.blender.shots import rows_of
 from dppt.dppt_addon.common.errors import InputError, explained
+from dppt.dppt_addon.common.ledger import delivering
 from dppt.dppt_addon.inverse import objective
 from dppt.dppt_addon.jobs import devices
 from dppt.dppt_addon.jobs.claim import claimed
@@ -46,9 +50,9 @@ EARLIER = dict.fromkeys((f"{STEM}_albedo.exr", "report.json", "result.blend"), b
 
 @pytest.fixture
 def out(folder):
-    (folder / "out").mkdir()
-    for name, content in EARLIER.items():
-        (folder / "out" / name).write_bytes(content)
+    with delivering(folder / "out", []) as staged:
+        for name, content in EARLIER.items():
+            (staged / name).write_bytes(content)
     return folder / "out"
 
 
@@ -175,6 +179,21 @@ def test_a_result_that_cannot_be_written_whole_replaces_nothing(folder, out):
     assert "Resuming" in dppt("solve", out, "--resume")
     assert result_files(out).keys() > EARLIER.keys()
     assert explained(OSError(errno.ENOSPC, "")).startswith("The disk is full")
+
+
+def test_a_scene_that_cannot_be_saved_leaves_the_earlier_maps_too(folder, out):
+    def small_files():  # Enough for the maps and the report, but not for the scene.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, resource.RLIM_INFINITY))
+
+    bpy.ops.wm.open_mainfile(filepath=str(folder / "scene.blend"))
+    new_image(patches(512)).use_fake_user = True
+    bpy.ops.wm.save_mainfile()
+    command = "optimize", *inputs(folder), "--out", out, *QUICK, "--solve=albedo", "--storage=png"
+    assert "free space" in message_of(dppt(*command, status=1, before=small_files))
+    assert result_files(out) == EARLIER
+    assert "The job is solved" in dppt(*command, "--resume")
+    bpy.ops.wm.open_mainfile(filepath=str(out / "result.blend"))
+    assert_painted()
 
 
 @pytest.mark.parametrize("name", ["map.exr", "map.png"])

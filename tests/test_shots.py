@@ -39,6 +39,13 @@ def shots(tmp_path, text, scene=SCENE):
         "sep=;\nPHOTO;CAMERA;ANALYZER;LIGHT;LIGHT-POLARIZER;FRAME\n\n"
         ".\\photos\\é.png;front;22,5 º;KEY;0°;3,0\n",
         "photo\tcamera\tanalyzer\tlight\tlight_polarizer\tmask\nphotos/é.png\tFront\t22.5\tKey\t0",
+        "photo;camera;analyzer;light;light_polarizer\r\nphotos/é.png;Front;22,5°;Key;0".encode(
+            "cp1252"
+        ),
+        "photo\tcamera\tanalyzer\tlight\tlight_polarizer\r\nphotos/é.png\tFront\t22.5\tKey\t0".encode(
+            "utf-16"
+        ),
+        "photo,camera,analyzer,light,light_polarizer\rphotos/é.png,Front,22.5,Key,0\r",
     ],
 )
 def test_a_list_means_the_same_however_it_was_saved(tmp_path, text):
@@ -62,12 +69,26 @@ def test_a_list_means_the_same_however_it_was_saved(tmp_path, text):
         ("photo,camera\n,Front", "names no photo"),
         ("photo,camera\n", "lists no photos"),
         ("a.png,Front", 'no column headed "photo"'),
-        ("photo\né.png".encode("cp1252"), "CSV UTF-8"),
+        ("photo,cam\na.png,Front", 'Did you mean "camera"'),
     ],
 )
 def test_a_bad_list_names_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         shots(tmp_path, text)
+
+
+def test_a_column_of_notes_is_passed_over_and_named(tmp_path):
+    (tmp_path / "shots.csv").write_text("photo,Notes,camera,Camera model\na.png,blurred,Front,Z7")
+    (row,) = read_shot_list(tmp_path / "shots.csv", notes := [])
+    assert row.camera == "Front"
+    assert notes == ["These columns of shots.csv are passed over: notes, camera_model."]
+
+
+@pytest.mark.parametrize("stored", ["Te\u0302te", "T\udceate", "TÊTE"])
+def test_a_file_is_found_however_the_disk_spells_it(tmp_path, stored):
+    (tmp_path / stored).mkdir()
+    (photo := tmp_path / stored / f"{stored}.png").touch()
+    assert shots(tmp_path, "photo,camera\nTête/Tête.png,Front")[0].photo == photo
 
 
 def test_empty_cells_take_the_camera_by_name_and_its_own_filter(tmp_path):

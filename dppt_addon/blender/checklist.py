@@ -14,6 +14,7 @@ from .nodes import Socket, constant, surface_input
 from .properties import materials_in, settings_of
 from .rig import read_rig
 from .shots import rows_of
+from .startup import lamp_problems
 
 MOST_OF_A_KIND = 3
 
@@ -91,6 +92,8 @@ def _light(scene: bpy.types.Scene, rig: Scene, rows: list[Row]) -> Obstacle | No
     lamps = {lamp.name: lamp for lamp in rig.lamps}
     polarized = any(lamp.filter.kind != "NONE" and not lamp.hidden for lamp in rig.lamps)
     flash = ("Add an On-Camera Flash", "dppt.add_flash")
+    for problem in lamp_problems(scene, rows):
+        return Obstacle(problem, *flash)
     for row in rows:
         if row.analyzer.casefold() in ("cross", "parallel") and not row.light_polarizer:
             if not row.light and not polarized:

@@ -25,7 +25,7 @@ def correct(scene: bpy.types.Scene, summary: Summary, out: Path) -> None:
     """Each change goes into a journal in the scene, which `show_corrections` can play back."""
     show_corrections(scene, True)
     journal = json.loads(scene.dppt.corrections or "[]")
-    for edits in (_lenses, _poses, _lights, _filters, _shots, partial(_world, out)):
+    for edits in (_set_up, _lenses, _poses, _lights, _filters, _shots, partial(_world, out)):
         for owner, name, value in edits(scene, summary):
             before = _value(owner, name)
             if owner.id_data.is_editable and before != value:
@@ -58,7 +58,7 @@ def _value(owner: bpy.types.bpy_struct, name: str) -> Any:
     value = getattr(owner, name)
     if name == "world":
         return value.name if value else ""
-    return value if isinstance(value, str | float) else list(value)
+    return value if isinstance(value, str | float | bool) else list(value)
 
 
 def _assign(owner: bpy.types.bpy_struct, name: str, value: Any) -> None:
@@ -71,6 +71,16 @@ def _world(out: Path, scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit
         for kept in filter(None, (scene.world, world)):  # Whichever is not in use is still saved.
             kept.use_fake_user = True
         yield scene, "world", world.name
+
+
+def _set_up(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
+    for obj in filter(None, map(scene.objects.get, summary.switched_off)):
+        yield obj, "hide_render", True
+    for shot in (shot for shot in scene.dppt.shots if shot.light in summary.switched_off):
+        yield shot, "light", ""
+        yield shot, "light_polarizer", ""
+    for obj in filter(None, map(scene.objects.get, summary.polarized)):
+        yield obj.dppt, "filter", "LINEAR"
 
 
 def _lights(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
@@ -182,7 +192,7 @@ def _shots(scene: bpy.types.Scene, summary: Summary) -> Iterator[Edit]:
                 yield shot, "analyzer", f"{round(found['analyzer'], 2):g}"
         if (
             shot.light_polarizer
-            and summary.turns.get(shot.light)
+            and (summary.turns.get(shot.light) or shot.light in summary.polarized)
             and found["light_polarizer"] is not None
         ):
             yield shot, "light_polarizer", f"{round(found['light_polarizer'], 2):g}"

@@ -10,6 +10,7 @@ import numpy as np
 from mathutils import Vector
 
 from ..capture.shot_list import Row
+from ..common.ledger import Ledger
 from ..jobs.run import Order, Run
 from ..model.scene import Array
 from .materials import principled_node
@@ -68,8 +69,8 @@ def photography(context: bpy.types.Context, photos: Path, **settings: Any) -> Ru
     store_rows(scene, rows)
     job = make_job(context, rows, settings_of(scene, **settings), needs_photos=False)
     photos.mkdir(parents=True, exist_ok=True)
-    for row in rows:
-        row.photo.unlink(missing_ok=True)
+    for row in (row for row in rows if Ledger(photos).is_ours(row.photo.name)):
+        row.photo.unlink()
     truth = {material.name: true_maps() for material in job.scene.materials}
     return Run(Order("render", str(photos)), job.with_maps(truth))
 

@@ -15,7 +15,7 @@ from .images import Images
 from .materials import EMPTY_SLOT, Reading, read_material
 from .meshes import faces_without_area, placed, read_mesh
 from .motion import Identity, find_bodies, identity, placements
-from .poses import without_scale
+from .poses import instance_matrix, without_scale
 from .properties import filter_of
 from .rig import read_cameras, read_lamps, read_patches
 from .scratch import Scratch, scratch
@@ -75,7 +75,7 @@ class _Exporter:
             self._follow(frames, depsgraph, go_to)
         self.cameras, self.lamps = self._rig(depsgraph)
         for instance in depsgraph.object_instances:
-            obj, matrix = instance.object, np.array(instance.matrix_world, float)
+            obj, matrix = instance.object, instance_matrix(instance, depsgraph)
             if instance.show_self and obj.type == "MESH":
                 owner = instance.parent if instance.is_instance else obj
                 self._add_mesh(obj, owner, matrix, self.bodies.get(identity(instance), 0))

@@ -7,6 +7,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..jobs.centring import is_far
 from ..model.scene import Array, Mesh
 from .scratch import alone
 
@@ -82,9 +83,10 @@ def placed(mesh: Mesh, matrix: Array) -> Mesh:
     tangents = _unit(mesh.tangents, np.pad(linear, (0, 1)))
     tangents[..., 3] = mesh.tangents[..., 3] * handedness
     order = slice(None, None, handedness)
+    vertices = mesh.vertices @ matrix[:3, :3].T + matrix[:3, 3]
     return replace(
         mesh,
-        vertices=mesh.vertices @ linear.T + matrix[:3, 3].astype(np.float32),
+        vertices=vertices if is_far(vertices) else vertices.astype(np.float32),
         triangles=mesh.triangles[:, order],
         normals=_unit(mesh.normals, cofactors)[:, order],
         tangents=tangents[:, order],

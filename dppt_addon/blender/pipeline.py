@@ -1,7 +1,7 @@
 """Blender's two ends of a run, shared by the operators and the commands."""
 
 import math
-import re
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -14,20 +14,22 @@ import numpy as np
 from ..capture.rig import frame_of, sort_out
 from ..capture.shot_list import Row, check_count
 from ..common.errors import InputError, refuse
-from ..common.names import file_stems
 from ..jobs.checks import missing_files, scene_problems
 from ..jobs.console import follow
+from ..jobs.delivery import newest_result
 from ..jobs.run import Order, Run
 from ..jobs.summary import Summary
 from ..model.job import Job
 from ..model.scene import Scene
-from ..model.settings import ALL_MAPS, Settings
+from ..model.settings import Settings
 from .corrections import correct
 from .export import export_scene
-from .paths import absolute, stored_path
+from .output import relink
+from .paths import stored_path
 from .properties import check_format
 from .shapes import add_shape, check_shapes
-from .write_back import is_ours, pack_map, write_back
+from .startup import lamp_problems, without_cube
+from .write_back import pack_map, write_back
 
 
 def make_job(
@@ -41,11 +43,13 @@ def make_job(
     check_count(len(used))
     frames = {frame for row in used if (frame := frame_of(row)) is not None}
     scene = export_scene(context, sorted(frames))
+    scene = without_cube(scene, context.scene, settings) if needs_photos else scene
     shots, bad_rows = sort_out(rows if used else _own_view(rows, scene), scene)
     shots = tuple(replace(shot, curve=settings.curve, mosaic=settings.mosaic) for shot in shots)
     job = Job(scene, shots, settings)
     try:
         missing = missing_files(used if needs_photos else ())
+        refuse(lamp_problems(context.scene, used) if needs_photos else ())
         refuse(scene_problems(job, needs_photos), bad_rows, missing)
     except InputError as error:
         if needs_photos and bpy.app.background:  # A window is not kept waiting for more.
@@ -59,22 +63,6 @@ def make_job(
 def inspect_photos(job: Job, known: str = "") -> None:
     """Refuse with the problems that are `known`, and those that reading the photos shows."""
     follow(Run(Order("inspect", details={"known": known}), replace(job, scene=Scene())))
-
-
-def check_output(out: Path, job: Job) -> None:
-    """Refuse to write maps over the textures that the artist's materials use."""
-    stems = "|".join(map(re.escape, file_stems(list({m.name for m in job.scene.materials}))))
-    maps = "|".join((*ALL_MAPS, "confidence"))
-    ours = re.compile(
-        rf"(({stems})(_\d+)?_({maps})(\.<UDIM>|\.\d+)?|world)\.(exr|png)", re.IGNORECASE
-    )
-    linked = (i for i in bpy.data.images if i.filepath and not (i.packed_file or is_ours(i)))
-    paths = (absolute(image.filepath) for image in linked)
-    refuse(
-        f'A map would replace the texture "{path}". Choose another output folder.'
-        for path in paths
-        if path.parent.resolve() == out.resolve() and ours.fullmatch(path.name)
-    )
 
 
 def view_job(context: bpy.types.Context, rows: Sequence[Row], settings: Settings) -> Job:
@@ -123,17 +111,18 @@ def taking_result(scene: bpy.types.Scene, out: Path, keeps_files: bool = True) -
 
     Maps are packed whatever the settings say, unless the folder `keeps_files`.
     """
-    summary = Summary.read(out)
-    write_back(scene, summary.recovered(out), summary.uv_maps, summary.tiles)
-    correct(scene, summary, out)
+    summary = Summary.read(source := Path(os.path.abspath(newest_result(out))))
+    write_back(scene, summary.recovered(source), summary.uv_maps, summary.tiles, summary.inputs)
+    correct(scene, summary, source)
     for name, file in summary.shapes.items():
-        add_shape(scene, name, np.load(out / file))
+        add_shape(scene, name, np.load(source / file))
     scene.dppt.report = stored_path(out / "report.html")
     yield summary
     if summary.storage == "packed" or not keeps_files:
         for material, name in product(summary.materials, summary.solved):
             pack_map(material, name)
             yield summary
+    relink(source, out)
 
 
 def take_result(scene: bpy.types.Scene, out: Path, keeps_files: bool = True) -> Summary:
@@ -149,10 +138,3 @@ def open_file(path: Path) -> None:
         bpy.ops.wm.open_mainfile(filepath=str(path), load_ui=False, use_scripts=False)
     except RuntimeError as error:
         raise InputError(f'Blender cannot open "{path}". {str(error).strip()}') from error
-
-
-def save_copy(path: Path) -> None:
-    try:
-        bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, relative_remap=True)
-    except RuntimeError as error:
-        raise OSError(f'Blender cannot write "{path}"') from error

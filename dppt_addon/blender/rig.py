@@ -10,7 +10,7 @@ from mathutils import Vector
 from ..model.scene import Camera, FilterKind, Lamp, Patch, Scene
 from .cameras import export_camera
 from .lights import export_lamp
-from .poses import world_matrix
+from .poses import instance_matrix, world_matrix
 
 
 def read_cameras(
@@ -31,7 +31,7 @@ def read_lamps(
 ) -> tuple[Lamp, ...]:
     """Those that the graph shows, instances included, then the hidden ones."""
     lamps = [
-        export_lamp(one.object, np.array(one.matrix_world, float), warnings)
+        export_lamp(one.object, instance_matrix(one, depsgraph), warnings)
         for one in depsgraph.object_instances
         if one.show_self and one.object.type == "LIGHT"
     ]

@@ -1,5 +1,6 @@
 """A solved shape as a shape key, which leaves the artist's vertices where they were."""
 
+import zlib
 from collections import Counter
 
 import bpy
@@ -10,6 +11,7 @@ from ..model.job import Job
 from ..model.scene import Array
 
 KEY, BASIS = "DPPT Shape", "DPPT Basis"
+_CHECKSUM = "dppt_checksum"
 
 
 def check_shapes(scene: bpy.types.Scene, job: Job) -> None:
@@ -48,11 +50,13 @@ def add_shape(scene: bpy.types.Scene, name: str, displacement: Array) -> None:
     if key is None:
         key = obj.shape_key_add(name=KEY, from_mix=False)
         key.value = 0
+    untouched = not key.value or not _is_sculpted(key)
     basis, own = (_points(block) for block in (key.relative_key, key))
     local = displacement @ np.linalg.inv(np.array(obj.matrix_world)[:3, :3]).T
     moved = basis + (own - basis) * (0 if key.mute else key.value) + local
     key.data.foreach_set("co", moved.astype(np.float32).ravel())
     key.value, key.mute = 1, False
+    key.id_data[_CHECKSUM] = _checksum(key) if untouched else ""
     obj.data.update()
 
 
@@ -69,13 +73,24 @@ def show_shapes(scene: bpy.types.Scene, shown: bool) -> None:
 
 def remove_shapes(scene: bpy.types.Scene) -> None:
     for obj in with_shapes(scene):
-        obj.shape_key_remove(_key(obj))
+        if _is_sculpted(key := obj.data.shape_keys.key_blocks[KEY]):
+            key.name, key.mute = f"{KEY} (kept)", True
+            continue
+        obj.shape_key_remove(key)
         if obj.data.shape_keys.key_blocks.keys() == [BASIS]:
             obj.shape_key_clear()
 
 
 def _key(obj: bpy.types.Object) -> bpy.types.ShapeKey | None:
     return obj.data.shape_keys.key_blocks.get(KEY) if obj.data.shape_keys else None
+
+
+def _is_sculpted(key: bpy.types.ShapeKey) -> bool:
+    return bool(key.id_data.get(_CHECKSUM) != _checksum(key))
+
+
+def _checksum(key: bpy.types.ShapeKey) -> str:
+    return str(zlib.crc32(_points(key).tobytes()))
 
 
 def _points(block: bpy.types.ShapeKey) -> Array:

@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import bpy
 
-from ..capture import matching
+from ..capture import folders, matching, pairing
 from ..capture.shot_list import COLUMNS, Row, read_shot_list
+from ..common.text import readable
 from ..jobs.console import follow
 from ..jobs.run import Order, Run
 from .paths import absolute, stored_path
+from .startup import is_startup_lamp
 
 
 def row_of(shot: bpy.types.PropertyGroup, index: int) -> Row:
@@ -32,7 +35,7 @@ def rows_of(scene: bpy.types.Scene) -> list[Row]:
 def add_rows(scene: bpy.types.Scene, rows: Iterable[Row]) -> None:
     for row in rows:
         shot = scene.dppt.shots.add()
-        shot.name, shot.use = row.photo.name, row.used
+        shot.name, shot.use = readable(row.photo.name), row.used
         for name in COLUMNS:
             value = getattr(row, name) or ""
             setattr(shot, name, stored_path(value) if isinstance(value, Path) else value)
@@ -51,35 +54,42 @@ class Search:
     listed: list[Row]
     matched: list[Row]
     studio: matching.Studio
+    notes: list[str]
+    """What was passed over."""
 
     @classmethod
     def of(cls, scene: bpy.types.Scene, paths: Sequence[Path]) -> "Search":
-        listed, files = [], []
+        listed, files, searched, notes = [], [], [], list[str]()
         for path in paths:
             if path.is_dir() and not (path / "shots.csv").is_file():
-                files += matching.photos_in(path)
-            elif path.suffix.casefold() in matching.SUFFIXES and not path.is_dir():
+                files += folders.photos_in(path)
+                searched.append(path)
+            elif path.suffix.casefold() in folders.SUFFIXES and not path.is_dir():
                 files.append(path)
             else:
-                listed += read_shot_list(path / "shots.csv" if path.is_dir() else path)
-        studio = _studio(scene)
-        return cls(listed, matching.match(files, studio), studio)
+                listed += read_shot_list(path / "shots.csv" if path.is_dir() else path, notes)
+        matched = matching.match(files, studio := _studio(scene))
+        used = {file for row in matched for file in row.files}
+        notes += (line for folder in searched for line in folders.left_out(folder, used))
+        return cls(listed, matched, studio, notes)
 
     def looking(self) -> Run | None:
         """The run whose answer `finish` needs, if it needs one."""
-        if not matching.may_alternate(self.matched, self.studio):
+        if not pairing.may_be_pairs(self.matched, self.studio):
             return None
         return Run(
             Order("highlights", details={"photos": [str(row.photo) for row in self.matched]})
         )
 
-    def finish(self, answer: dict[str, list[float]] | None) -> tuple[list[Row], list[str]]:
+    def finish(self, answer: dict[str, Any] | None) -> tuple[list[Row], list[str]]:
         """The rows, and an account of those that were matched."""
         rows = self.matched
         if answer is not None:
-            rows = matching.alternated(rows, answer["glares"], self.studio)
+            rows = pairing.paired(rows, answer["glares"], answer["thumbnails"], self.studio)
         rows, account = matching.completed(rows, self.studio)
-        return self.listed + rows, account if rows else []
+        if not rows:
+            account = [f"Read {len(self.listed)} shots."] * bool(self.notes)
+        return self.listed + rows, account + self.notes
 
     def wait(self) -> tuple[list[Row], list[str]]:
         run = self.looking()
@@ -88,7 +98,7 @@ class Search:
 
 def _studio(scene: bpy.types.Scene) -> matching.Studio:
     lights = [obj for obj in scene.objects if obj.type == "LIGHT"]
-    shining = [obj for obj in lights if not obj.hide_render]
+    shining = [obj for obj in lights if not (obj.hide_render or is_startup_lamp(obj))]
     flashes = [obj for obj in shining if obj.parent and obj.parent.type == "CAMERA"] or shining
     cameras = [obj for obj in scene.objects if obj.type == "CAMERA"]
     moves = any(obj.animation_data for obj in scene.objects) and len(cameras) == 1

@@ -4,19 +4,21 @@ Only nodes and images that carry this module's mark are ever changed or removed.
 artist's that has to give way moves to a reroute, from where it can be put back.
 """
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import bpy
 
 from ..common.errors import InputError
 from ..jobs.summary import tile_file
+from .map_images import load_map, pack, release
 from .materials import principled_node
 from .meshes import uv_map_name
 from .nodes import Socket, output_node
-from .paths import stored_path
 
-_MARK = "dppt_role"
+_MARK, _CONSTANTS = "dppt_role", "dppt_constants"
 _SOCKETS = {
     "albedo": "Base Color",
     "roughness": "Roughness",
@@ -24,6 +26,7 @@ _SOCKETS = {
     "metallic": "Metallic",
     "specular": "Specular IOR Level",
 }
+_INPUTS = _SOCKETS | {"ior": "IOR", "emission": "Emission Color"}
 
 
 def write_back(
@@ -31,9 +34,10 @@ def write_back(
     files: Mapping[str, Mapping[str, Path]],
     uv_maps: Mapping[str, str],
     tiles: Mapping[str, Sequence[int]] | None = None,
+    inputs: Mapping[str, Mapping[str, float]] | None = None,
 ) -> None:
-    """`files` holds, by material and map, the image to wire in."""
-    tiles = tiles or {}
+    """`files` holds, by material and map, the image to wire in, and `inputs` new constants."""
+    tiles, inputs = tiles or {}, inputs or {}
     materials = {name: bpy.data.materials.get((name, None)) for name in files}
     for name, material in materials.items():
         if material is None:
@@ -44,6 +48,7 @@ def write_back(
     for name, material in materials.items():
         uv_map = _uv_map(scene, material, uv_maps.get(name, ""))
         _add_nodes(material, files[name], uv_map, tiles.get(name, ()))
+        _note_constants(material, inputs.get(name, {}))
         show_maps(material, True)
 
 
@@ -51,11 +56,7 @@ def pack_map(material: str, name: str) -> None:
     """Put one recovered map inside the .blend file, if it is still on its material."""
     found = bpy.data.materials.get((material, None))
     if found and (node := _marked(found).get(name)) and node.image:
-        node.image.pack()
-
-
-def is_ours(image: bpy.types.Image) -> bool:
-    return _MARK in image
+        pack(node.image)
 
 
 def has_maps(material: bpy.types.Material) -> bool:
@@ -63,7 +64,7 @@ def has_maps(material: bpy.types.Material) -> bool:
 
 
 def shows_maps(material: bpy.types.Material) -> bool:
-    return any(_feeder(target) == ours for _, ours, target in _splices(material))
+    return any(ours and _feeder(target) == ours for _, ours, target in _splices(material))
 
 
 def show_maps(material: bpy.types.Material, shown: bool) -> None:
@@ -80,11 +81,16 @@ def show_maps(material: bpy.types.Material, shown: bool) -> None:
                 tree.links.new(feeder, before.inputs[0])
             elif before is not None:
                 tree.nodes.remove(before)
-            tree.links.new(ours, target)
+            _feed(target, ours)
         elif not shown and feeder == ours:
-            tree.links.remove(target.links[0])
+            _feed(target, None)
             if before is not None and (own := _feeder(before.inputs[0])):
-                tree.links.new(own, target)
+                _feed(target, own)
+    if shader := principled_node(material):
+        for name, values in _constants(material).items():
+            socket, (old, new) = shader.inputs[_INPUTS[name]], values[:: 1 if shown else -1]
+            if _value(socket) == old:
+                socket.default_value = new
 
 
 def revert(material: bpy.types.Material) -> None:
@@ -92,7 +98,7 @@ def revert(material: bpy.types.Material) -> None:
     for node in _marked(material).values():
         image = getattr(node, "image", None)
         material.node_tree.nodes.remove(node)
-        _release(image)
+        release(image)
 
 
 def _marked(material: bpy.types.Material) -> dict[str, bpy.types.Node]:
@@ -102,13 +108,47 @@ def _marked(material: bpy.types.Material) -> dict[str, bpy.types.Node]:
     return {node[_MARK]: node for node in reversed(found)}
 
 
-def _splices(material: bpy.types.Material) -> Iterator[tuple[str, Socket, Socket]]:
-    """Each of our outputs, and the input of the artist's that it feeds."""
+def _splices(material: bpy.types.Material) -> Iterator[tuple[str, Socket | None, Socket]]:
+    """Each of our outputs, or None for a constant, and the input of the artist's that it feeds."""
     marked, output = _marked(material), output_node(material)
     if "shader" in marked and output is not None:
         yield "shader", marked["shader"].outputs[0], output.inputs["Surface"]
     elif shader := principled_node(material):
         yield from _map_links(marked, shader)
+        for name in _constants(material).keys() - marked.keys():
+            yield name, None, shader.inputs[_INPUTS[name]]
+
+
+def _constants(material: bpy.types.Material) -> dict[str, list[Any]]:
+    """By input, the artist's value and ours."""
+    node = _marked(material).get("UV map")
+    return dict(json.loads(node.get(_CONSTANTS, "{}"))) if node else {}
+
+
+def _note_constants(material: bpy.types.Material, inputs: Mapping[str, float]) -> None:
+    """Earlier ones stay if they still hold."""
+    if (shader := principled_node(material)) is None or _MARK in shader:
+        return
+    sockets, marked = {name: shader.inputs[own] for name, own in _INPUTS.items()}, _marked(material)
+    notes = {
+        name: values
+        for name, values in _constants(material).items()
+        if _value(sockets[name]) == values[1] and (name in marked or not sockets[name].is_linked)
+    }
+    for name, value in inputs.items():
+        notes[name] = [_value(sockets[name]), [*[value] * 3, 1] if name == "emission" else value]
+    marked["UV map"][_CONSTANTS] = json.dumps(notes)
+
+
+def _value(socket: Socket) -> Any:
+    return list(socket.default_value) if socket.type == "RGBA" else socket.default_value
+
+
+def _feed(target: Socket, source: Socket | None) -> None:
+    for link in target.links:
+        target.id_data.links.remove(link)
+    if source is not None:
+        target.id_data.links.new(source, target)
 
 
 def _map_links(
@@ -147,7 +187,7 @@ def _add_nodes(
     for name, path in files.items():
         y = top - 280 * list(_SOCKETS).index(name)
         texture = _node(material, name, "ShaderNodeTexImage", left - 500, y)
-        _load(texture, path, f"{material.name} {name}", tiles)
+        load_map(texture, path, material.name, name, tiles)
         tree.links.new(coordinates.outputs["UV"], texture.inputs["Vector"])
         if name == "normal":
             normal_map = _node(material, "normal map", "ShaderNodeNormalMap", left - 180, y)
@@ -161,32 +201,6 @@ def _add_nodes(
             tree.links.new(ours, target)
     elif unused := _marked(material).get("shader"):
         tree.nodes.remove(unused)
-
-
-def _load(texture: bpy.types.Node, path: Path, name: str, tiles: Sequence[int]) -> None:
-    old, image = texture.image, bpy.data.images.load(str(tile_file(path, min(tiles, default=0))))
-    if tiles:
-        image.source = "TILED"
-        for number in set(tiles) - {tile.number for tile in image.tiles}:
-            image.tiles.new(number)
-        for tile in [tile for tile in image.tiles if tile.number not in tiles]:
-            image.tiles.remove(tile)
-    color = "sRGB" if path.suffix == ".png" else "Linear Rec.709"
-    image.colorspace_settings.name = color if texture[_MARK] == "albedo" else "Non-Color"
-    image.filepath_raw = stored_path(path)
-    image[_MARK] = texture[_MARK]
-    texture.image = image
-    _release(old)
-    image.name = name
-
-
-def _release(image: bpy.types.Image | None) -> None:
-    """Remove an image of ours that nothing uses. One that the artist made or painted on stays."""
-    if image is not None and not image.users:
-        if is_ours(image) and not image.is_dirty:
-            bpy.data.images.remove(image)
-        else:
-            image.use_fake_user = True
 
 
 def _uv_map(scene: bpy.types.Scene, material: bpy.types.Material, wanted: str) -> str:

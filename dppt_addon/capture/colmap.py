@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 
 from ..common.errors import InputError
+from ..common.text import readable
 from ..model.scene import Array, Camera, Lens
 
 MOST_POINTS = 2000
@@ -24,6 +25,13 @@ _MODELS = {
     "FOV": "",
     "SIMPLE_RADIAL_FISHEYE": "f cx cy k1",
     "RADIAL_FISHEYE": "f cx cy k1 k2",
+    "THIN_PRISM_FISHEYE": "",
+    "RAD_TAN_THIN_PRISM_FISHEYE": "",
+    "SIMPLE_DIVISION": "f cx cy division",
+    "DIVISION": "f fy cx cy division",
+    "SIMPLE_FISHEYE": "f cx cy",
+    "FISHEYE": "f fy cx cy",
+    "EUCM": "f fy cx cy alpha beta",
 }
 """Each one's parameters, in the order of their numbers in binary files."""
 Record = TypeVar("Record")
@@ -99,6 +107,9 @@ def _camera(model: str, width: int, height: int, values: list[float]) -> Camera:
         return tuple(given.get(f"{letter}{k + 1}", 0.0) for k in range(count))
 
     lens = Lens(series("k", 4), series("d", 3), series("p", 2), "FISHEYE" in model)
+    if given.keys() & {"division", "alpha"}:
+        x, y = (max(c, side - c) for c, side in ((given["cx"], width), (given["cy"], height)))
+        lens = _fitted(given, float(np.hypot(x, y * aspect)) / given["f"])
     return Camera(
         name="",
         pose=np.eye(4),
@@ -112,19 +123,47 @@ def _camera(model: str, width: int, height: int, values: list[float]) -> Camera:
     )
 
 
+def _fitted(given: dict[str, float], reach: float) -> Lens:
+    """The polynomial lens that is nearest to a division or an extended unified model."""
+    radius = np.linspace(0, reach, 65)[1:]
+    if "division" in given:
+        depth = 1 + given["division"] * radius**2
+    else:
+        alpha, square = given["alpha"], given["beta"] * radius**2
+        radius, square = (own[(2 * alpha - 1) * square < 1] for own in (radius, square))
+        depth = (1 - alpha**2 * square) / (
+            alpha * np.sqrt(1 - (2 * alpha - 1) * square) + 1 - alpha
+        )
+    radius, depth, fits = radius[depth > 0.1], depth[depth > 0.1], []
+    for fisheye, ideal in ((False, radius / depth), (True, np.arctan2(radius, depth))):
+        powers = ideal[:, None] ** (3, 5, 7, 9)
+        radial = np.linalg.lstsq(powers, radius - ideal, rcond=None)[0]
+        error = np.abs(ideal + powers @ radial - radius).max()
+        fits.append((error, Lens(tuple(radial.tolist()), fisheye=fisheye)))
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
 def _placed(file: BinaryIO, kinds: dict[int, Camera]) -> Iterator[Camera]:
     if _is_text(file):
-        lines = _lines(file)
-        for line in filter(None, lines):
+        for line in filter(_is_pose, _lines(file)):
             _, *numbers, kind, name = line.split(maxsplit=9)
             yield replace(kinds[int(kind)], name=name, pose=_pose(*map(float, numbers)))
-            next(lines, "")  # Its points, which can be an empty line.
         return
     for _ in range(*_unpack(file, "Q")):
         _, *stored, kind = _unpack(file, "I7dI")
-        name = b"".join(iter(lambda: _unpack(file, "c")[0], b"\0")).decode()
+        name = _text(b"".join(iter(lambda: _unpack(file, "c")[0], b"\0")))
         file.seek(24 * _unpack(file, "Q")[0], 1)
         yield replace(kinds[kind], name=name, pose=_pose(*stored))
+
+
+def _is_pose(line: str) -> bool:
+    """The other lines are triples for points, each ending in a number. Tools may leave them out."""
+    words = line.split()
+    return bool(words) and (len(words) % 3 > 0 or not words[-1].removeprefix("-").isdigit())
+
+
+def _text(data: bytes) -> str:
+    return readable(data.decode(errors="surrogateescape"))
 
 
 def _pose(*numbers: float) -> Array:
@@ -159,7 +198,7 @@ def _is_text(file: BinaryIO) -> bool:
 
 
 def _lines(file: BinaryIO) -> Iterator[str]:
-    lines = (line.decode("utf-8-sig").strip() for line in file)
+    lines = (_text(line).lstrip("\ufeff").strip() for line in file)
     return (line for line in lines if not line.startswith("#"))
 
 

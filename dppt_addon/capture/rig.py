@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -10,6 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 from ..common.errors import MOST_PROBLEMS, InputError, refuse, suggestion
+from ..common.names import object_name
+from ..common.text import plain, readable
 from ..model.scene import Array, Camera, Filter, FilterKind, Lamp, Moment, Scene
 from ..model.shots import MOSAICS, STOKES, Shot
 from .poses import moved_shot, read_pose
@@ -27,7 +28,7 @@ class _Rig:
         self.cameras = {camera.name: camera for camera in source.cameras}
         self.lamps = {lamp.name: lamp for lamp in source.lamps}
         self.always_on = tuple(
-            lamp for lamp in source.lamps if _plain(lamp.name) not in named and not lamp.hidden
+            lamp for lamp in source.lamps if plain(lamp.name) not in named and not lamp.hidden
         )
         self.motions = source.motions if isinstance(source, Moment) else ()
 
@@ -43,7 +44,7 @@ def sort_out(rows: Sequence[Row], scene: Scene) -> tuple[tuple[Shot, ...], list[
 
     A frame that the scene has no `Moment` for is taken to be like the current one.
     """
-    named = {_plain(row.light) for row in rows}
+    named = {plain(row.light) for row in rows}
     current, rigs = _Rig(scene, named), {m.frame: _Rig(m, named) for m in scene.moments}
     shots, problems = [], []
     for row in (row for row in rows if row.used):
@@ -99,8 +100,8 @@ def _shot(row: Row, rig: _Rig) -> Shot:
 def camera_of(row: Row, cameras: Mapping[str, Camera]) -> Camera:
     if row.camera:
         return _find("camera", row.camera, cameras)
-    own = (row.photo.stem.casefold(), row.photo.name.casefold())
-    names = [name for name in cameras if name.casefold() in own] or list(cameras)
+    own = (plain(row.photo.stem), plain(object_name(readable(row.photo.name))))
+    names = [name for name in cameras if plain(name) in own] or list(cameras)
     if len(names) != 1:
         hint = suggestion(row.photo.stem, cameras)
         raise InputError(f'names no camera, and none is called "{row.photo.stem}". {hint}')
@@ -108,17 +109,14 @@ def camera_of(row: Row, cameras: Mapping[str, Camera]) -> Camera:
 
 
 def _find(kind: str, name: str, objects: Mapping[str, Named]) -> Named:
-    alike = [key for key in objects if _plain(key) == _plain(name)] if name not in objects else []
+    spellings = plain(name), plain(object_name(name))
+    alike = [key for key in objects if plain(key) in spellings] if name not in objects else []
     if len(alike) == 1:
         return objects[alike[0]]
     if name not in objects:
         hint = suggestion(name, objects)
         raise InputError(f'names the {kind} "{name}", which the scene does not have. {hint}')
     return objects[name]
-
-
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold().strip()
 
 
 def _filter(cell: str, own: Filter, role: str, other_words: tuple[str, ...]) -> Filter:

@@ -4,12 +4,16 @@ import csv
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from ..common.atomic import replacing
-from ..common.errors import InputError, refuse, suggestion
+from ..common.errors import InputError, refuse
+from ..common.text import decoded, plain, readable
 
 COLUMNS = (
     "photo",
@@ -66,20 +70,23 @@ def write_shot_list(path: Path, rows: Sequence[Row]) -> None:
         )
 
 
-def read_shot_list(path: Path) -> list[Row]:
+def read_shot_list(path: Path, notes: list[str] | None = None) -> list[Row]:
+    """Adds what it passes over to the `notes`."""
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f'"{path}" is too large for a list of at most {MOST_SHOTS} shots.')
-        text = path.read_text(encoding="utf-8-sig")
-        header, lines = _table(text, path)
+        header, lines = _table(decoded(path.read_bytes()), path)
     except OSError as error:
         raise InputError(f'Cannot read the shot list "{path}": {error.strerror}.') from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f'"{path}" is not UTF-8 text. Save it as "CSV UTF-8".') from error
+    except csv.Error as error:
+        raise InputError(f'"{path}" is no table of text. Save it as CSV.') from error
 
     rows, problems = [], _header_problems(header, path)
     refuse(problems)
     check_count(len(lines))
+    if notes is not None and (others := [name for name in header if name and name not in COLUMNS]):
+        notes.append(f"These columns of {path.name} are passed over: {', '.join(others)}.")
+    listing = cache(_listing)
     for number, line in lines:
         origin = f"Row {number} of {path.name}"
         cells = {name: _unquoted(cell) for name, cell in zip(header, line, strict=False) if name}
@@ -88,9 +95,12 @@ def read_shot_list(path: Path) -> list[Row]:
         elif not cells.get("photo"):
             problems.append(f"{origin} names no photo. Name one, or delete the row.")
         else:
-            photo, mask = (_beside(path, cells.pop(name, "")) for name in ("photo", "mask"))
+            photo, mask = (
+                _beside(path, cells.pop(name, ""), listing) for name in ("photo", "mask")
+            )
             assert photo is not None
-            rows.append(Row(origin, photo=photo, mask=mask, used=True, **cells))
+            known: dict[str, Any] = {name: cells[name] for name in cells.keys() & COLUMNS}
+            rows.append(Row(origin, photo=photo, mask=mask, used=True, **known))
     refuse(problems)
     if not rows:
         raise InputError(f"{path.name} lists no photos. Add a row for each.")
@@ -100,7 +110,9 @@ def read_shot_list(path: Path) -> list[Row]:
 def _table(text: str, path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The headings, and the filled rows below them with their numbers."""
     for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
+        )
         lines = [(number, [cell.strip() for cell in line]) for number, line in enumerate(reader, 1)]
         for number, line in lines:
             header = [re.sub(r"[\s_-]+", "_", cell.casefold()) for cell in line]
@@ -110,13 +122,14 @@ def _table(text: str, path: Path) -> tuple[list[str], list[tuple[int, list[str]]
 
 
 def _header_problems(header: list[str], path: Path) -> list[str]:
-    problems = []
+    problems, absent = [], [name for name in COLUMNS if name not in header]
     for name in filter(None, header):
-        if name not in COLUMNS:
+        meant = get_close_matches(name, absent, 1, 0.7) or [c for c in absent if c[:3] == name]
+        if name not in COLUMNS and meant:
             problems.append(
-                f'{path.name} has the unknown column "{name}". {suggestion(name, COLUMNS)}'
+                f'{path.name} has the unknown column "{name}". Did you mean "{meant[0]}"?'
             )
-        elif header.count(name) > 1:
+        elif name in COLUMNS and header.count(name) > 1:
             problems.append(f'{path.name} has two columns headed "{name}". Delete one.')
     return problems
 
@@ -128,8 +141,22 @@ def _unquoted(cell: str) -> str:
 def _relative(file: Path, shot_list: Path) -> str:
     """If they are on the same drive."""
     near = file.anchor == shot_list.absolute().anchor
-    return Path(os.path.relpath(file, shot_list.parent) if near else file).as_posix()
+    parts = Path(os.path.relpath(file, shot_list.parent) if near else file).parts
+    return Path(*map(readable, parts)).as_posix()
 
 
-def _beside(shot_list: Path, cell: str) -> Path | None:
-    return shot_list.absolute().parent / cell.replace("\\", "/") if cell else None
+def _beside(shot_list: Path, cell: str, listing: Callable[[Path], dict[str, Path]]) -> Path | None:
+    """The file that a cell names, however the disk spells it."""
+
+    def found(path: Path) -> Path:
+        if os.path.exists(path) or path == path.parent:
+            return path
+        folder = found(path.parent)
+        return listing(folder).get(plain(path.name), folder / path.name)
+
+    cell = cell.replace("\\", "/")
+    return found(shot_list.absolute().parent / cell) if cell else None
+
+
+def _listing(folder: Path) -> dict[str, Path]:
+    return {plain(path.name): path for path in folder.glob("*")} if os.path.isdir(folder) else {}

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..blender import example
 from ..blender.images import Images
-from ..blender.pipeline import save_copy
+from ..blender.output import save_copy
+from ..common.ledger import any_of, delivering
 from ..jobs.console import follow
 from ..jobs.summary import Summary
 from ..model.scene import Array
@@ -22,7 +23,8 @@ def demo(arguments: Namespace) -> None:
     print("Photographing a glazed ball through crossed and parallel filters, in simulation.")
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     follow(example.photography(bpy.context, scene_file.parent, **arguments.settings))
-    save_copy(scene_file)
+    with delivering(scene_file.parent, [any_of([scene_file.name])]) as staged:
+        save_copy(scene_file, staged)
 
     print("Recovering its maps from those photos, starting from plain grey.")
     arguments.settings.setdefault("seconds", SECONDS)

@@ -9,14 +9,13 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..blender.output import check_output, hold, save_copy
 from ..blender.paths import stored_path
 from ..blender.pipeline import (
-    check_output,
     glare_run,
     inspect_photos,
     make_job,
     open_file,
-    save_copy,
     take_glare,
     take_result,
 )
@@ -26,9 +25,11 @@ from ..blender.shots import Search, rows_of, store_rows
 from ..capture.shot_list import Row
 from ..common.atomic import write_json
 from ..common.errors import InputError, suggestion
+from ..common.ledger import any_of, delivering
 from ..jobs.attempts import Attempt, start
 from ..jobs.claim import claimed
 from ..jobs.console import follow
+from ..jobs.delivery import SCENE, check_room, deliver, result_patterns, waiting
 from ..jobs.folder import has_job, job_folder
 from ..jobs.run import Order, Run
 from ..jobs.solving import Solve
@@ -43,14 +44,18 @@ def optimize(arguments: Namespace) -> None:
     if resumes:
         _recall(arguments, Attempt.read(job_folder(out)).options)
     job = _job(arguments, needs_photos=not resumes)
-    check_output(out, job)
-    run = Solve(Order("solve", str(out), began=arguments.began), job, resumes, _options(arguments))
+    check_output(out, job, result)
+    order = Order("solve", str(out), began=arguments.began)
+    run = Solve(order, job, resumes, _options(arguments), delivers=False)
     del job  # The worker has its own copy.
     with claimed(out):
+        check_room(out, [any_of([SCENE])])
         follow(run)
         for finding in take_result(bpy.context.scene, out).findings:
             print(finding)
-        save_copy(result)
+        save_copy(result, waiting(out))
+        deliver(out)
+        hold(out, result)
     print(f"Scene: {result}\nReport: {out / 'report.html'}")
 
 
@@ -73,18 +78,19 @@ def glare(arguments: Namespace) -> None:
     result, (rows, _) = _result_file(arguments), _open(arguments)
     scene = bpy.context.scene
     run = glare_run(bpy.context, rows, settings_of(scene, **arguments.settings), arguments.region)
-    with claimed(arguments.out):
+    with claimed(out := arguments.out), delivering(out, [any_of([SCENE, "glare.json"])]) as staged:
         answer = follow(run)
         print(take_glare(scene, answer))
-        save_copy(result)
+        save_copy(result, staged)
         filters = {answer["camera"]: math.degrees(answer["angle"])}
-        write_json(arguments.out / "glare.json", {"filters": filters, "removed": answer["removed"]})
+        write_json(staged / "glare.json", {"filters": filters, "removed": answer["removed"]})
     print(f"Scene: {result}")
 
 
 def export(arguments: Namespace) -> None:
     job = _job(arguments)
-    check_output(arguments.out, job)
+    check_output(arguments.out, job, arguments.out / SCENE)
+    check_room(arguments.out, result_patterns(job))
     inspect_photos(job)
     with claimed(arguments.out):
         start(job, job_folder(arguments.out), _options(arguments), own_photos=True)
@@ -100,7 +106,7 @@ def _write(arguments: Namespace, task: str, needs_photos: bool, **details: objec
 
 
 def _result_file(arguments: Namespace) -> Path:
-    result: Path = arguments.out / "result.blend"
+    result: Path = arguments.out / SCENE
     if result.resolve() == arguments.scene.resolve():
         raise InputError(f'The result would replace the input "{result}". Choose another --out.')
     return result

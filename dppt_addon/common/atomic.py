@@ -23,4 +23,6 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_json(path: Path, document: Any) -> None:
     with replacing(path) as partial:
-        partial.write_text(json.dumps(document, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        partial.write_text(
+            json.dumps(document, indent=2, ensure_ascii=False) + "\n", "utf-8", "backslashreplace"
+        )

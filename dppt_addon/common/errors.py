@@ -25,7 +25,7 @@ def explained(error: BaseException) -> str:
     if is_lack_of_memory(error):
         return f"Memory ran out. {OUT_OF_MEMORY}"
     if isinstance(error, InputError | WorkerError):
-        return str(error)
+        return printable(str(error))
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full. Free some space."
     if isinstance(error, ImportError):
@@ -35,6 +35,11 @@ def explained(error: BaseException) -> str:
             f"{str(error).rstrip('.')}. Check the disk's free space and the folder's permissions."
         )
     return f"DPPT has failed with {error!r}. Please report this."
+
+
+def printable(text: str) -> str:
+    """Without the bytes of a file's name that are no UTF-8."""
+    return text.encode(errors="replace").decode()
 
 
 def is_lack_of_memory(error: BaseException | None) -> bool:

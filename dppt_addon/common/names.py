@@ -1,8 +1,12 @@
 """Users' names as file names."""
 
+import os
 import re
 import unicodedata
+import zlib
 from collections.abc import Sequence
+
+from .text import plain, readable
 
 _FORBIDDEN = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.')
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -14,7 +18,7 @@ def file_stems(names: Sequence[str]) -> list[str]:
     taken = set()
     for name in names:
         base = (
-            _FORBIDDEN.sub("_", unicodedata.normalize("NFC", name))
+            _FORBIDDEN.sub("_", unicodedata.normalize("NFC", readable(name)))
             .encode()[:200]
             .decode(errors="ignore")
         )
@@ -26,6 +30,18 @@ def file_stems(names: Sequence[str]) -> list[str]:
         taken.add(stem.casefold())
         stems.append(stem)
     return stems
+
+
+def object_name(file: str) -> str:
+    """For a camera that is named after a photo. Blender 4 would cut it off after 63 bytes."""
+    if len(data := file.encode()) <= 63:
+        return file
+    return f"…{data[-50:].decode(errors='ignore')} #{fingerprint(file)}"
+
+
+def fingerprint(file: str) -> str:
+    """Of a path, whatever its spelling and suffix."""
+    return f"{zlib.crc32(os.path.splitext(plain(file))[0].encode()):08x}"
 
 
 def tile_key(name: str, tile: int) -> str:

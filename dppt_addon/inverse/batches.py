@@ -11,7 +11,7 @@ import numpy as np
 from ..common.color import LUMINANCE
 from ..common.errors import InputError
 from ..model.scene import Array
-from ..model.shots import STOKES, Shot
+from ..model.shots import Shot
 from ..optics.stokes import Stokes, measure
 from ..sensor.analyzer import shot_rows
 from ..sensor.chroma import Subsampling
@@ -77,7 +77,7 @@ class Batches:
     """The mean value."""
     count: int
     """Of values, each colour channel being one."""
-    shots: int
+    shots: Sequence[Shot]
 
     @classmethod
     def of(
@@ -95,7 +95,7 @@ class Batches:
             part = observations[wanted.clip(max=total - 1)]
             part.used[wanted >= total] = False
             each.append(_batch(part, shots, components, brightness, *features))
-        return cls(each, brightness, int(observations.used.sum()), len(shots))
+        return cls(each, brightness, int(observations.used.sum()), shots)
 
 
 def _even(total: int, most: int) -> int:
@@ -122,7 +122,7 @@ def _radiance(observations: Observations, shots: Sequence[Shot]) -> Array:
 
 def _brightness(observations: Observations, shots: Sequence[Shot]) -> float:
     some = observations[np.arange(0, len(observations), len(observations) // 200_000 | 1)]
-    signed = np.array([shot.sensor in STOKES[1:] for shot in shots])
+    signed = np.array([shot.signed for shot in shots])
     if signed.all():
         raise InputError("The shots are all S1, S2 or S3. Add their S0 images.")
     values = _radiance(some, shots)[some.used & ~signed[some.shot, None]]

@@ -4,14 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..capture.folders import HEIF_SUFFIXES
+from ..capture.rig import aligned
 from ..common.errors import listed
 from ..model.result import Result
 from ..model.settings import MAPS
-from .corrections import kinds_of
+from ..model.shots import Shot
+from .corrections import corrected, kinds_of
 from .loss import shot_weights
 from .problem import Problem
 
 POOR_FIT = 0.25
+MODEL_ERROR = 0.05
+"""Renders that differ from the photos by more than this lack some effect."""
+FEWEST_SETUPS = 8
+"""Of camera and lights, for highlights on much of an object."""
 UNSURE_LEVEL = 0.1
 LITTLE = 0.25
 """Of a photo's weight, and of a map's confidence."""
@@ -20,7 +27,9 @@ LITTLE = 0.25
 def caveats(result: Result, problem: Problem, complete: bool) -> Iterator[str]:
     """Unless the result is `complete`, there was no time for some of the maps' detail."""
     yield from _maps(result, problem)
-    yield from _level(result)
+    error = result.errors[-1][1] if result.errors else 0
+    if error <= POOR_FIT:
+        yield from _level(result, error)
     yield from listed(_photos(result))
     if not result.calibration.finished:
         yield (
@@ -29,11 +38,8 @@ def caveats(result: Result, problem: Problem, complete: bool) -> Iterator[str]:
         )
     if result.solved and not result.errors:
         yield "Time ran out before refinement began: these maps are the first estimate."
-    elif result.errors and result.errors[-1][1] > POOR_FIT:
-        yield (
-            f"The renders still differ from the photos by {result.errors[-1][1]:.0%}. "
-            "Check the cameras, lights and filter angles against the report's pictures."
-        )
+    elif error > POOR_FIT:
+        yield f"The renders still differ from the photos by {error:.0%}. {_misfit_cause(result)}"
     if not complete:
         yield "Time ran out before all of the maps had the photos' detail."
 
@@ -45,7 +51,7 @@ def _photos(result: Result) -> Iterator[str]:
             f'"{names[index]}" cannot be aligned with the mesh and the other photos, so it was '
             "left out. Check its camera, light and analyzer."
         )
-    weights = shot_weights(np.array(result.misfits))
+    weights = shot_weights(np.array(result.misfits), result.job.shots)
     for index in (index for index in np.argsort(weights) if weights[index] < LITTLE):
         yield (
             f'"{names[index]}" and the scene disagree by {result.misfits[index]:.0%}, far more '
@@ -64,7 +70,7 @@ def _maps(result: Result, problem: Problem) -> Iterator[str]:
                 yield f'The photos say little about the {key} of "{name}". See its confidence map.'
 
 
-def _level(result: Result) -> Iterator[str]:
+def _level(result: Result, error: float) -> Iterator[str]:
     calibration = result.calibration
     deviation = calibration.level_deviation
     if deviation < UNSURE_LEVEL or "albedo" not in result.solved:
@@ -77,5 +83,50 @@ def _level(result: Result) -> Iterator[str]:
         basis = "is a guess, as no material could look like the photos under the scene's lights"
     yield (
         f"The highlights do not fix the lights' strength, so the albedo's overall level {basis}. "
-        "Add photos with highlights, or a grey card."
+        + _level_cause(result, error)
+    )
+
+
+def _level_cause(result: Result, error: float) -> str:
+    shots = corrected(result.job, result.calibration).shots
+    setups = {
+        (
+            s.camera.pose.tobytes(),
+            *(a.pose.tobytes() for a in s.lamps),
+            *(m.tobytes() for m in s.motions),
+        )
+        for s in result.job.shots
+    }
+    if not any(shot.lamps for shot in shots):
+        return "Light from all round makes none. A grey card would fix the level."
+    if all(map(_is_crossed, shots)):
+        return "All photos are crossed, so none has any. Add parallel ones."
+    if error > MODEL_ERROR:
+        return f"They differ too much from the renders. {_misfit_cause(result)}"
+    if len(setups) < FEWEST_SETUPS:
+        return "There are too few views. Add some, from other sides or under other lights."
+    return "The surface has too little gloss. A grey card would fix the level."
+
+
+def _misfit_cause(result: Result) -> str:
+    job, names = result.job, [shot.photo.suffix.casefold() for shot in result.job.shots]
+    if "auto" not in job.settings.solve:
+        return 'Cameras, lights and filters were taken as they are. Solve "auto" to correct them.'
+    if any(name in (".jpg", ".jpeg", *HEIF_SUFFIXES) for name in names):
+        return "The likeliest cause is the camera's tone curve. Use RAW files if there are any."
+    return (
+        "The likeliest causes are a mesh or a light that is not where it was, and a surface with a "
+        "coat or subsurface scattering. Compare the report's pictures."
+    )
+
+
+def _is_crossed(shot: Shot) -> bool:
+    own, pose = shot.camera.filter, shot.camera.pose
+    blocking = (
+        lamp.filter.kind != "NONE" and aligned(own, pose, lamp.filter, lamp.pose, crossed=True)
+        for lamp in shot.lamps
+    )
+    return not shot.sensor and all(
+        one and one.kind == own.kind and abs(np.sin(one.angle - own.angle)) < 0.3
+        for one in blocking
     )

@@ -12,10 +12,11 @@ from .parameters.filters import Filters
 from .parameters.kind import Kind
 from .parameters.lights import Lights
 from .parameters.sensor import Sensor
+from .parameters.setup import Setup
 from .parameters.stray import StrayLight
 from .parameters.world import WorldImage
 
-KINDS = (DiffusePolarization, Lights, StrayLight, WorldImage, Sensor, Filters, Cameras)
+KINDS = (Setup, DiffusePolarization, Lights, StrayLight, WorldImage, Sensor, Filters, Cameras)
 """In the order in which they are applied. Of two that explain the photos alike, the first stays."""
 
 

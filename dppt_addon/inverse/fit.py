@@ -11,7 +11,7 @@ from ..common.errors import InputError
 from ..jobs.journal import Journal
 from ..model.scene import Array, Layers
 from ..model.settings import MAPS, Effort
-from ..photos.files import interpolated, resized
+from ..photos.resampling import interpolated, resized
 from ..tracing.maps import Atlas, by_map
 from ..tracing.transfer import download_columns, upload
 from .confidence import confidence_maps, information
@@ -21,7 +21,6 @@ from .objective import Objective
 from .problem import Problem
 from .sharpness import sharpness
 from .smoothness import MapPrior
-from .solvers.blocks import Vector
 from .solvers.convergence import Convergence
 from .solvers.gauss_newton import State, Step, refine
 
@@ -35,7 +34,7 @@ class Fit:
     maps: mi.Float
     confidence: Array
     seen: Array
-    """bool, for each texel."""
+    """For each texel, from 0 if the photos say nothing about it to 1 if they say enough."""
     last: Step | None
     """None if time ran out before the first step."""
     converged: bool
@@ -82,13 +81,14 @@ def fit(
     values = state.average
     known = information(objective, prior, values, step, deadline)
     strength = download_columns([sum(map(abs, known.diagonal))])
-    values = _without_gaps(atlas, values, strength)
+    seen = _seen(atlas, strength)
+    values = filled(atlas, values, seen)
     maps = objective.maps(values)
     return Fit(
         objective,
         maps,
         confidence_maps(parameters, known, prior, values, sharp),
-        strength > 0,
+        seen,
         step,
         convergence.converged,
         tuple(convergence.errors),
@@ -116,9 +116,9 @@ def final_layers(problem: Problem, texels: dict[str, tuple[Array, Array]]) -> La
     return layers
 
 
-def _without_gaps(atlas: Atlas, values: Vector, strength: Array) -> Vector:
+def _seen(atlas: Atlas, strength: Array) -> Array:
     trust = strength.copy()
     for square in atlas.squares(trust).values():
         if square.any():
             square /= SEEN * np.median(square[square > 0])
-    return filled(atlas, values, trust.clip(0, 1))
+    return trust.clip(0, 1)

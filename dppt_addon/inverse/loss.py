@@ -5,6 +5,7 @@ a clipped pixel drops out once the render is at least as bright, and so does muc
 that fits far worse than the others.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ import mitsuba as mi
 import numpy as np
 
 from ..model.scene import Array
+from ..model.shots import Shot
 from ..optics.stokes import Stokes
 from ..tracing.transfer import upload
 from .batches import Reading
@@ -38,10 +40,15 @@ def inlier_share(residual: Any, scatter: Any) -> Any:
     return 1 / (1 + excess * excess)
 
 
-def shot_weights(misfits: Array) -> Array:
-    """From each shot's mean relative residual, which is NaN if it shows nothing."""
+def shot_weights(misfits: Array, shots: Sequence[Shot]) -> Array:
+    """From each shot's mean relative residual, which is NaN if it shows nothing.
+
+    S1 to S3 are near 0 wherever light is unpolarized, so they are no measure for the others.
+    """
+    plain = np.array([not shot.signed for shot in shots]) & np.isfinite(misfits)
     # The upper median, as crossed photos may all fit better than parallel ones.
-    usual = max(np.nanquantile(misfits, 0.5, method="higher"), 3 * LEAST_ERROR)
+    usual = np.quantile(misfits[plain], 0.5, method="higher") if plain.any() else np.inf
+    usual = max(usual, 3 * LEAST_ERROR)
     return np.asarray(np.fmax(misfits / (ODD_SHOT * usual), 1) ** -4)
 
 

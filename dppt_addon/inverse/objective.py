@@ -8,7 +8,7 @@ Monte Carlo noise because its three factors never share a random number:
 - the derivative from the paths that DPPT replays.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ import mitsuba as mi
 import numpy as np
 
 from ..model.scene import Array
+from ..model.shots import Shot
 from ..optics.stokes import Stokes, add, scale, unpolarized
 from ..tracing.derivatives import TexelDerivative
 from ..tracing.device_scene import DeviceScene
@@ -86,12 +87,12 @@ class Objective:
     def _memory(self) -> _Memory:
         batches = self.batches
         renders = [self.render(self.start, batch) for batch in batches.each]
-        memory = _Memory(renders, Loss.of(batches.brightness, batches.shots), np.zeros(0))
+        memory = _Memory(renders, Loss.of(batches.brightness, len(batches.shots)), np.zeros(0))
         for _ in range(4):
             sizes = self._blank_sizes()
             for pair in zip(batches.each, renders, strict=True):
                 self.tracer.frozen(_add_sizes, memory.loss, *pair, sizes)
-            _reweigh(memory, sizes)
+            _reweigh(memory, sizes, batches.shots)
         return memory
 
     def maps(self, values: Vector) -> mi.Float:
@@ -112,7 +113,7 @@ class Objective:
             )
             review = frozen(_review, self.loss, batch, remembered, light, other, sizes)
             self.remembered[index], sums = review[0], sums + review[1]
-        _reweigh(self._memory, sizes)
+        _reweigh(self._memory, sizes, self.batches.shots)
         share = dr.opaque(mi.Float, 1 / tracer.repeats)
         by_parameters = frozen(_chain, self.parameters, maps, gradient, share)
         return Evaluation(by_parameters, float(sums[0]) / self.batches.count)
@@ -155,14 +156,15 @@ class Objective:
         return zip(self.batches.each, self.remembered, strict=True)
 
     def _blank_sizes(self) -> mi.Float:
-        return dr.zeros(mi.Float, 4 * self.batches.shots)
+        return dr.zeros(mi.Float, 4 * len(self.batches.shots))
 
 
-def _reweigh(memory: _Memory, sizes: mi.Float) -> None:
+def _reweigh(memory: _Memory, sizes: mi.Float, shots: Sequence[Shot]) -> None:
     typical, total, counts, _ = np.array(sizes).reshape(-1, 4).T
-    scatter = dr.opaque(mi.Float, max(float(typical.sum() / counts.sum()), 1e-3))
+    plain = np.array([not shot.signed for shot in shots])
+    scatter = dr.opaque(mi.Float, max(float(typical @ plain / max(counts @ plain, 1)), 1e-3))
     memory.misfits = np.where(counts > 0, total / counts.clip(1), np.nan)
-    memory.loss = Loss(memory.loss.dark, scatter, upload(shot_weights(memory.misfits)))
+    memory.loss = Loss(memory.loss.dark, scatter, upload(shot_weights(memory.misfits, shots)))
 
 
 def _rows(batch: Batch, factors: list[mi.Color3f]) -> Stokes:

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import mitsuba as mi
 
+from ..common.errors import InputError
+from ..jobs.checks import NO_LIGHT
 from ..model.job import Job
 from ..model.settings import Effort
 from ..photos.metadata import shot_size, with_metadata
@@ -16,6 +18,7 @@ from .batches import Batches
 from .objective import Objective
 from .observations import Observations
 from .parameters.maps import MapParameters
+from .placeholders import without_placeholders
 from .plan import Plan, plan, working
 from .tracer import Tracer
 
@@ -33,8 +36,13 @@ class Problem:
     """With the maps and the photos at their final size, which `plan` may be short of."""
 
     @classmethod
-    def of(cls, job: Job, effort: Effort, keep_sizes: bool = False) -> "Problem":
-        """With `keep_sizes`, a material that has images gets maps of their size by default."""
+    def of(
+        cls, job: Job, effort: Effort, keep_sizes: bool = False, to_fit: bool = False
+    ) -> "Problem":
+        """With `keep_sizes`, a material that has images gets maps of their size by default.
+
+        `to_fit` takes importers' placeholders off the materials that are recovered.
+        """
         job = replace(job, shots=with_metadata(job.shots))
         views = group(job.shots, [shot_size(shot) for shot in job.shots])
         device_scene = DeviceScene.build(
@@ -44,13 +52,16 @@ class Problem:
         sizes, materials = dict(chosen.sizes), []
         for material in job.scene.materials:
             if material.key in sizes and job.settings.maps:
-                material = material.recoverable()
+                start = material.recoverable()
+                material = without_placeholders(start, job.settings) if to_fit else start
             if material.key in sizes and keep_sizes and not job.settings.size:
                 sides = (max(getattr(material, n).pixels.shape[:2]) for n in job.settings.maps)
                 side = max(sides, default=1)
                 sizes[material.key] = side if side > 1 else sizes[material.key]
             materials.append(material)
         job = replace(job, scene=replace(job.scene, materials=tuple(materials)))
+        if to_fit and not (job.scene.glows or any(shot.lamps for shot in job.shots)):
+            raise InputError(NO_LIGHT)
         full = replace(chosen, sizes=sizes)
         return cls._planned(
             job,

@@ -18,6 +18,7 @@ from ..model.scene import Array, Layers
 from ..model.settings import CALIBRATED, GLANCE, Settings
 from ..photos.metadata import with_metadata
 from ..tracing.budget import budget
+from .calibration.level import check_level
 from .calibration.stages import calibrate
 from .caveats import caveats
 from .comparisons import Thumbnails
@@ -28,12 +29,14 @@ from .fit import Fit, final_layers, fit, shown_texels
 from .measurements import Measurements
 from .observations import Layer, Observations, gather
 from .parameters.vertices import fit_shape
+from .placeholders import changed_inputs
 from .plan import Plan, coarser
 from .problem import Problem
 from .reporter import Reporter
 from .solvers.convergence import Convergence
 from .solvers.gauss_newton import Step
 from .tracer import Tracer
+from .unseen import keep_unseen
 
 SECONDS_PER_TEXEL = 1.5e-6
 """Kept back from a time limit, for filling the maps, writing them and packing them."""
@@ -89,7 +92,7 @@ class Solver:
     def problem(self) -> Problem:
         """Set up once the shape stands."""
         self.reporter.advance(Progress("Reading the photos"))
-        problem = Problem.of(self.job, self.job.settings.effort)
+        problem = Problem.of(self.job, self.job.settings.effort, to_fit=True)
         self.job = problem.job
         self.reporter.warn(*problem.plan.warnings)
         return problem
@@ -173,11 +176,14 @@ class Solver:
 
             texels = solver.maps({key: finest.sizes[key] for key in texels}, deadline, tell)
             self.complete = solver.complete
-        self.layers = final_layers(problem, texels)
+        self.layers = keep_unseen(final_layers(problem, texels), self.given, problem, self.fit.seen)
 
     def result(self) -> Result:
         pairs = zip(self.given.scene.meshes, self.job.scene.meshes, strict=True)
+        materials = zip(self.given.scene.materials, self.job.scene.materials, strict=True)
+        inputs = {a.name: changed_inputs(a, b) for a, b in materials if a.key in self.layers}
         result = Result(
+            inputs={name: own for name, own in inputs.items() if own},
             job=self.job,
             solved=self.problem.job.settings.maps,
             maps=self.layers,
@@ -218,6 +224,8 @@ class Solver:
 
         objective = problem.objective(observations, self.tracer)
         self.tracer.match_noise(problem.device_scene, problem.own_maps, objective.batches)
+        if problem.job.settings.maps and not self.calibration.changes:
+            check_level(objective)
         reporter.advance(Progress("First estimate" if self.start is None else "Refining"))
         effort = problem.job.settings.effort
         fitted = fit(objective, problem.atlas, self.start, effort, deadline, watch, self.journal)

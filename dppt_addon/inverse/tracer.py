@@ -45,7 +45,7 @@ class Tracer:
 
     def match_noise(self, scene: DeviceScene, maps: mi.Float, batches: Batches) -> None:
         """Choose the repeats by the relative variance of one render."""
-        self.repeats, total, loss = 1, 0.0, Loss.of(batches.brightness, batches.shots)
+        self.repeats, total, loss = 1, 0.0, Loss.of(batches.brightness, len(batches.shots))
         for batch in (sampled := batches.each[:: len(batches.each) // 4 + 1]):
             first, second = (self.render(scene, maps, batch.pixels)[0] for _ in range(2))
             relative = (first - second) / (first + second + 4 * loss.dark)

@@ -1,19 +1,30 @@
 """Starting an output folder's job, and going on with it only if nothing has changed."""
 
-import hashlib
 import json
 import math
+import re
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ..common.atomic import write_json
-from ..common.errors import InputError, listed
+from ..common.errors import InputError, listed, refuse
+from ..common.ledger import any_of, digest
 from ..model.job import Job
+from ..model.settings import ALL_MAPS
 from .changes import FREE, changed_scene, changed_settings
+from .delivery import waiting
 from .folder import FORMAT, check_format, has_job, load_job, remove_job, save_job
+
+_PROGRESS = re.compile(
+    r"((shape|window)-\d+\.)*(calibration|calibrated|round|world|estimate|refinement|vertices|done)"
+    r"(\.partial)?\.npz|pixels-\d+|photo-[\d-]+\.npy|result-\w{8}|worker\.log"
+    rf"|.+_{any_of(ALL_MAPS)}(\.\d+)?(\.partial)?\.exr"
+)
+"""The names of all that a run leaves in its progress folder."""
 
 
 @dataclass(frozen=True)
@@ -51,23 +62,24 @@ def progress_folder(folder: Path) -> Path:
 
 
 def has_progress(folder: Path) -> bool:
-    return has_job(folder) and any(progress_folder(folder).glob("*.npz"))
+    return has_job(folder) and any(path.suffix == ".npz" for path in _progress(folder))
 
 
 def start(job: Job, folder: Path, options: Mapping[str, Any], own_photos: bool = False) -> None:
     """In this order, so that wherever it is cut short, no progress outlives its job."""
-    _clear_progress(folder)
+    check_folder(folder)
+    _clear(folder)
     remove_job(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    Attempt(dict(options), digests=list(map(_digest, job.files))).write(folder)
+    Attempt(dict(options), digests=list(map(digest, job.files))).write(folder)
     save_job(job, folder, own_photos)
 
 
 def restart(folder: Path, overrides: Mapping[str, Any]) -> Attempt:
     """The job that is in the folder, from its beginning."""
-    digests = list(map(_digest, load_job(folder).files))
+    digests = list(map(digest, load_job(folder).files))
     attempt = Attempt(Attempt.read(folder).options, dict(overrides), digests)
-    _clear_progress(folder)
+    _clear(folder)
     attempt.write(folder)
     return attempt
 
@@ -107,20 +119,42 @@ def finish(folder: Path, cut_short_at: float | None) -> None:
 
 def _changed_files(attempt: Attempt, saved: Job, now: Job | None) -> Iterator[str]:
     pairs = zip(saved.files, (now or saved).files, attempt.digests, strict=False)
-    for *paths, digest in pairs:
+    for *paths, known in pairs:
         for path in dict.fromkeys(paths):
-            if path.is_file() and _digest(path) != digest:
+            if path.is_file() and digest(path) != known:
                 yield f'The file "{path}" has changed.'
 
 
-def _digest(path: Path) -> str:
-    """Empty for a missing file, which the checks will name."""
-    if not path.is_file():
-        return ""
+def check_folder(folder: Path) -> None:
+    """Refuse a job's folder in which a file that we would write is another program's."""
+    marks = {"job.json": b'"type": "Job"', "attempt.json": b'"options"'}
+    present = [path for name in marks if (path := folder / name).exists()]
+    foreign = [path for path in present if marks[path.name] not in _opening(path)]
+    if not present:
+        foreign = [path for name in ("arrays.npz", "photos") if (path := folder / name).exists()]
+    refuse(
+        f'"{path}" is no part of a DPPT job, and would be replaced. Move it, or choose another '
+        "output folder."
+        for path in foreign
+    )
+
+
+def _opening(path: Path) -> bytes:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return file.read(200)
+
+
+def _progress(folder: Path) -> list[Path]:
+    return [path for path in progress_folder(folder).glob("*") if _PROGRESS.fullmatch(path.name)]
 
 
 def _clear_progress(folder: Path) -> None:
-    if progress_folder(folder).exists():
-        shutil.rmtree(progress_folder(folder))
+    for path in _progress(folder):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    with suppress(OSError):  # It is not there, or holds something of the user's.
+        progress_folder(folder).rmdir()
+
+
+def _clear(folder: Path) -> None:
+    _clear_progress(folder)
+    shutil.rmtree(waiting(folder.parent), ignore_errors=True)

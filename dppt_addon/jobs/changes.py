@@ -77,6 +77,6 @@ def _same(old: Any, new: Any) -> bool:
             return False
         exact = np.asarray(old).dtype.kind != "f"
         return np.array_equal(old, new) or (
-            not exact and np.allclose(old, new, _TOLERANCE / 10, _TOLERANCE)
+            not exact and np.allclose(old, new, _TOLERANCE / 100, _TOLERANCE)
         )
     return np.shape(old) == np.shape(new) == () and bool(old == new)

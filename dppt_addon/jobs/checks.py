@@ -12,6 +12,8 @@ from ..model.scene import Scene
 from ..model.settings import SOLVABLE
 from ..model.shots import Shot
 
+NO_LIGHT = "Nothing lights the scene. Add the lights that the photos were taken with."
+
 
 def missing_files(shots: Sequence[Shot | Row]) -> Iterator[str]:
     for shot in shots:
@@ -31,7 +33,7 @@ def scene_problems(job: Job, needs_photos: bool) -> Iterator[str]:
     if not job.settings.solve:
         yield f"There is nothing to solve. Choose any of: {', '.join(SOLVABLE)}."
     if not _has_light(job):
-        yield "Nothing lights the scene. Add the lights that the photos were taken with."
+        yield NO_LIGHT
     for name in job.settings.materials:
         known = any(material.name == name for material in job.scene.materials)
         if (job.settings.maps or not known) and (problem := obstacle(job.scene, name)):

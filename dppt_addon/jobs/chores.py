@@ -10,7 +10,7 @@ from typing import Any
 from ..common.errors import refuse
 from ..model.result import Listener, Progress
 from ..model.shots import Shot
-from ..photos.highlights import glare
+from ..photos.highlights import look
 from ..photos.inspection import problems
 from ..photos.measurements import READERS
 from .folder import load_job
@@ -29,10 +29,10 @@ def doctor(order: Order, listener: Listener) -> dict[str, Any]:
 def highlights(order: Order, listener: Listener) -> dict[str, Any]:
     found, photos = [], order.details["photos"]
     with ThreadPoolExecutor(READERS) as pool:
-        for value in pool.map(glare, map(Path, photos)):
+        for value in pool.map(look, map(Path, photos)):
             found.append(value)
             listener.tell(Progress("Looking for highlights", len(found) / len(photos)))
-    return {"glares": found}
+    return {"glares": [one.glare for one in found], "thumbnails": [one.thumbnail for one in found]}
 
 
 def inspect(order: Order, listener: Listener) -> dict[str, Any]:

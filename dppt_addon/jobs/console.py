@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from ..common.errors import printable
 from .run import Run
 
 LINE_EVERY = 5.0
@@ -17,7 +18,7 @@ def follow(run: Run) -> Any:
     def say(lines: Iterable[str]) -> None:
         for line in (line for line in lines if line not in said):
             said.add(line)
-            print(line, flush=True)
+            print(printable(line), flush=True)
 
     run.start()
     try:

@@ -12,9 +12,16 @@ from ..photos.files import write_image
 from ..photos.pictures import angle_picture, as_bytes, degree_of_polarization
 from .summary import tile_file
 
+STOKES_ENDINGS = ("_s0.exr", "_s1.exr", "_s2.exr", "_s3.exr", "_degree.png", "_angle.png")
 
-def write_maps(maps: Layers, scene: Scene, out: Path, ending: str) -> dict[str, dict[str, str]]:
-    """Returns the files' names, by material and map. Those of tiles hold <UDIM>."""
+
+def write_maps(
+    maps: Layers, scene: Scene, out: Path, ending: str, bits: int = 16
+) -> dict[str, dict[str, str]]:
+    """Returns the files' names, by material and map. Those of tiles hold <UDIM>.
+
+    `bits` is for PNGs.
+    """
     materials = {material.key: material for material in scene.materials if material.key in maps}
     names = list(dict.fromkeys(materials[key].name for key in maps))
     stems, files = dict(zip(names, file_stems(names), strict=True)), {}
@@ -25,7 +32,7 @@ def write_maps(maps: Layers, scene: Scene, out: Path, ending: str) -> dict[str, 
         for name, pixels in own.items():
             if ending == ".png":
                 encoded = to_srgb(pixels) if name == "albedo" else pixels.clip(0, 1)
-                pixels = (encoded * 65535 + 0.5).astype(np.uint16)
+                pixels = (encoded * (2**bits - 1) + 0.5).astype(f"uint{bits}")
             elif ending == ".exr" and name != "confidence":  # That needs its digits just below 1.
                 pixels = pixels.astype(np.float16)
             write_image(tile_file(out / files[material.name][name], material.tile), pixels)
@@ -33,11 +40,10 @@ def write_maps(maps: Layers, scene: Scene, out: Path, ending: str) -> dict[str, 
 
 
 def write_stokes(stokes: Array, out: Path, stem: str) -> None:
-    for index in range(4):
-        component = stokes[index] if index < len(stokes) else np.zeros_like(stokes[0])
-        write_image(out / f"{stem}_s{index}.exr", component)
-    write_image(out / f"{stem}_degree.png", as_bytes(degree_of_polarization(stokes)))
-    write_image(out / f"{stem}_angle.png", angle_picture(stokes))
+    components = [*stokes, np.zeros_like(stokes[0])][:4]
+    pictures = as_bytes(degree_of_polarization(stokes)), angle_picture(stokes)
+    for ending, pixels in zip(STOKES_ENDINGS, (*components, *pictures), strict=True):
+        write_image(out / (stem + ending), pixels)
 
 
 def write_shapes(shapes: dict[str, Array], out: Path) -> dict[str, str]:

@@ -1,35 +1,42 @@
-"""A result's files. They take the place of earlier ones only once all have been written."""
+"""A result's files."""
 
+import shutil
 import tempfile
 import time
 from pathlib import Path
 
+from ..common.errors import printable
 from ..inverse.corrections import findings
 from ..model.result import Result
+from .delivery import waiting
 from .outputs import write_maps, write_shapes, write_world
 from .report import write_report
 from .summary import Summary
 
 
 def publish(result: Result, device: str, began: float, out: Path, scratch: Path) -> Summary:
-    """`scratch` is on the same disk as `out`."""
+    """Up to where it waits for `deliver`. `scratch` is on the same disk as `out`."""
     with tempfile.TemporaryDirectory(prefix="result-", dir=scratch) as folder:
-        summary = _write(result, device, began, Path(folder))
-        for path in sorted(Path(folder).iterdir(), key=lambda path: path.name == "report.json"):
-            path.replace(out / path.name)
+        (written := Path(folder, "files")).mkdir()
+        summary = _write(result, device, began, written)
+        shutil.rmtree(waiting(out), ignore_errors=True)
+        written.rename(waiting(out))
     return summary
 
 
 def _write(result: Result, device: str, began: float, folder: Path) -> Summary:
     scene, storage = result.job.scene, result.job.settings.storage
     files = write_maps(result.maps, scene, folder, ".exr")
-    if storage == "png":
-        files = write_maps(result.maps, scene, folder, ".png")
+    as_png = {key: {"albedo": own["albedo"]} for key, own in result.maps.items()}
+    bits = 8 if storage == "packed" else 16  # Blender darkens 16 bits when it packs a painting.
+    pngs = write_maps(result.maps if storage == "png" else as_png, scene, folder, ".png", bits)
     summary = Summary(
         device=device,
         seconds=round(time.time() - began, 2),
-        warnings=[*scene.warnings, *result.warnings],
-        materials=files,
+        warnings=list(map(printable, (*scene.warnings, *result.warnings))),
+        materials=pngs if storage == "png" else files,
+        base_colors={name: own["albedo"] for name, own in pngs.items()},
+        inputs=result.inputs,
         uv_maps={m.name: m.uv_map for m in scene.materials if m.name in files},
         solved=list(result.solved),
         storage=storage,

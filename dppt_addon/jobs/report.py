@@ -59,7 +59,7 @@ def write_report(path: Path, result: Result, summary: Summary) -> None:
             f"<h3>{escape(job.shots[comparison.shot].photo.name)}</h3>",
             _compared(comparison),
         ]
-    path.write_text("\n".join(parts), encoding="utf-8")
+    path.write_text("\n".join(parts), encoding="utf-8", errors="replace")
 
 
 def _maps(maps: dict[str, Array], solved: Sequence[str]) -> str:

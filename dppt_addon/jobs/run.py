@@ -101,6 +101,7 @@ class Run(threading.Thread):
             with tempfile.TemporaryDirectory(prefix="dppt-") as scratch:
                 if (order := self.prepare(self._jobs.pop(), Path(scratch))) is not None:
                     self._answer = self.supervise(order, Path(scratch))
+            self.conclude()
         except Exception as error:  # Raised again by `outcome`, in the thread that asks.
             self._failure = error
 
@@ -109,6 +110,9 @@ class Run(threading.Thread):
         if job is not None:
             save_job(job, scratch)
         return replace(self.order, job=str(scratch) if job else "")
+
+    def conclude(self) -> None:
+        """After the worker has answered, or if there was nothing for it to do."""
 
     def supervise(self, order: Order, scratch: Path) -> Any:
         (scratch / "order").write_text(json.dumps(asdict(order)), encoding="utf-8")

@@ -9,7 +9,8 @@ from typing import Any
 from ..common.errors import WorkerError
 from ..model.job import Job
 from . import attempts
-from .folder import has_job, job_folder
+from .delivery import check_room, deliver, finish_delivery, result_patterns
+from .folder import has_job, job_folder, load_job
 from .run import Order, Run
 
 
@@ -20,17 +21,32 @@ class Solve(Run):
         job: Job | None,
         resume: bool = False,
         options: Mapping[str, Any] | None = None,
+        delivers: bool = True,
     ) -> None:
-        """Without a `job`, the folder's own is solved. The caller must have claimed the folder."""
+        """Without a `job`, the folder's own is solved. The caller must have claimed the folder.
+
+        Unless it `delivers`, the result waits for the caller to add its scene and deliver both.
+        """
+        self.delivers = delivers
         self.folder, self.resume, self.options = job_folder(Path(order.out)), resume, options or {}
         super().__init__(replace(order, job=str(self.folder)), job)
 
     def prepare(self, job: Job | None, scratch: Path) -> Order | None:
+        finish_delivery(out := self.folder.parent)
+        attempts.check_folder(self.folder)
+        if not (self.resume and attempts.Attempt.read(self.folder).solved):
+            own = job or load_job(self.folder)
+            own = replace(own, settings=own.settings.changed(self.order.overrides))
+            check_room(out, result_patterns(own))
         attempt = self._attempt(job)
         if attempt.solved:
             return None
         attempts.progress_folder(self.folder).mkdir(exist_ok=True)
         return replace(self.order, overrides=attempt.overrides)
+
+    def conclude(self) -> None:
+        if self.delivers:
+            deliver(self.folder.parent)
 
     def supervise(self, order: Order, scratch: Path) -> Any:
         try:

@@ -41,6 +41,14 @@ class Summary:
     shots: list[dict[str, Any]]
     lenses: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By camera, the corrected span, shift and radial distortion."""
+    base_colors: dict[str, str] = field(default_factory=dict)
+    """By material, the albedo as an sRGB PNG. Exporters would copy an EXR's numbers as they are."""
+    inputs: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By material, the constants that took the place of an importer's placeholders."""
+    switched_off: list[str] = field(default_factory=list)
+    """The lights that the photos show to have been off."""
+    polarized: list[str] = field(default_factory=list)
+    """The lights that had a polarizer which the scene lacks."""
     diffuse_polarization: float = 1.0
     calibrated: bool = True
     """False if a time limit cut the calibration short."""
@@ -57,10 +65,11 @@ class Summary:
 
     def recovered(self, out: Path) -> dict[str, dict[str, Path]]:
         """The files that belong on the materials."""
-        return {
-            material: {name: out / files[name] for name in self.solved}
-            for material, files in self.materials.items()
-        }
+        found = {}
+        for material, files in self.materials.items():
+            files = files | {"albedo": self.base_colors.get(material, files["albedo"])}
+            found[material] = {name: out / files[name] for name in self.solved}
+        return found
 
 
 def tile_file(path: Path, tile: int) -> Path:

@@ -13,6 +13,7 @@ from ..common.atomic import write_json
 from ..common.color import LUMINANCE
 from ..common.deadline import Deadline
 from ..common.errors import InputError, refuse
+from ..common.ledger import any_of, delivering
 from ..common.names import file_stems
 from ..inverse.gradient import PATHS, filter_gradients, map_gradients, view_gradients
 from ..inverse.image_derivative import ImageDerivative
@@ -36,7 +37,7 @@ from .attempts import progress_folder
 from .checks import missing_files, scene_problems
 from .folder import job_folder
 from .journal import Journal
-from .outputs import write_maps, write_stokes
+from .outputs import STOKES_ENDINGS, write_maps, write_stokes
 from .publishing import publish
 
 CLOSING_SECONDS = 2.5
@@ -75,53 +76,48 @@ def solve(job: Job, context: Context) -> Answer:
 
 
 def gradient(job: Job, context: Context) -> Answer:
-    problem = Problem.of(job, job.settings.effort, keep_sizes=True)
-    if job.settings.maps:
-        write_maps(
-            map_gradients(problem, context.listener.tell), job.scene, context.out, "_gradient.exr"
-        )
-    if "polarizer" in job.settings.solve:
-        write_json(
-            context.out / "filters_gradient.json", filter_gradients(problem, context.listener.tell)
-        )
+    with delivering(context.out, [r".+_gradient(\.\d+)?\.(exr|json)"]) as folder:
+        problem, tell = Problem.of(job, job.settings.effort, keep_sizes=True), context.listener.tell
+        if job.settings.maps:
+            write_maps(map_gradients(problem, tell), job.scene, folder, "_gradient.exr")
+        if "polarizer" in job.settings.solve:
+            write_json(folder / "filters_gradient.json", filter_gradients(problem, tell))
     return {}
 
 
 def render(job: Job, context: Context) -> Answer:
     shots, stems = with_metadata(job.shots), file_stems([shot.photo.stem for shot in job.shots])
-    photos = {shot.photo.resolve() for shot in shots if shot.photo.is_file()}
-    for path in photos & {(context.out / f"{stem}.exr").resolve() for stem in stems}:
+    photos = {path.resolve() for path in job.files if path.is_file()}
+    endings = [".exr", *STOKES_ENDINGS * bool(context.details.get("stokes"))]
+    for path in photos & {
+        (context.out / (stem + end)).resolve() for stem in stems for end in endings
+    }:
         raise InputError(f'A render would replace the photo "{path}". Choose another --out.')
-    views = group(shots, [shot_size(shot) for shot in shots])
-    renderer = Renderer(
-        DeviceScene.build(job.scene, views, job.settings.depth, job.settings.replay_plan),
-        None,
-        job.settings.seed,
-    )
-    for index, view in enumerate(views):
-        context.listener.tell(Progress("Rendering", index / len(views)))
-        frame = Frame(index, view)
-        traced = renderer.stokes(frame, job.settings.spp)
-        for shot, stem in ((shots[number], stems[number]) for number in view.shots):
-            stokes = traced * np.float32(shot.gain)
-            write_image(context.out / f"{stem}.exr", _as_recorded(frame, shot, stokes))
-            if context.details.get("stokes"):
-                write_stokes(stokes, context.out, stem)
+    with delivering(context.out, [any_of(stems) + any_of(endings)]) as folder:
+        views, settings = group(shots, [shot_size(shot) for shot in shots]), job.settings
+        scene = DeviceScene.build(job.scene, views, settings.depth, settings.replay_plan)
+        renderer = Renderer(scene, None, settings.seed)
+        for frame in map(Frame, range(len(views)), views):
+            context.listener.tell(Progress("Rendering", frame.index / len(views)))
+            traced = renderer.stokes(frame, settings.spp)
+            for shot, stem in ((shots[number], stems[number]) for number in frame.view.shots):
+                stokes = traced * np.float32(shot.gain)
+                write_image(folder / f"{stem}.exr", _as_recorded(frame, shot, stokes))
+                if context.details.get("stokes"):
+                    write_stokes(stokes, folder, stem)
     return {}
 
 
 def derivative(job: Job, context: Context) -> Answer:
     rate = ImageDerivative(job, context.details["parameter"])
     shots, views = rate.problem.job.shots, rate.problem.views
-    stems = file_stems([shot.photo.stem for shot in shots])
-    for frame in map(Frame, range(len(views)), views):
-        context.listener.tell(Progress("Differentiating", frame.index / len(views)))
-        stokes = rate.stokes(frame, job.settings.spp or PATHS)
-        for shot, stem in ((shots[number], stems[number]) for number in frame.view.shots):
-            write_image(
-                context.out / f"{stem}_derivative.exr",
-                _as_recorded(frame, shot, stokes * shot.gain),
-            )
+    names = [f"{stem}_derivative.exr" for stem in file_stems([shot.photo.stem for shot in shots])]
+    with delivering(context.out, [any_of(names)]) as folder:
+        for frame in map(Frame, range(len(views)), views):
+            context.listener.tell(Progress("Differentiating", frame.index / len(views)))
+            stokes = rate.stokes(frame, job.settings.spp or PATHS)
+            for shot, name in ((shots[number], names[number]) for number in frame.view.shots):
+                write_image(folder / name, _as_recorded(frame, shot, stokes * shot.gain))
     return {}
 
 

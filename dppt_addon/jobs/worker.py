@@ -19,6 +19,7 @@ from ..common.deadline import Deadline
 from ..common.errors import InputError, explained
 from ..model.result import Listener
 from ..model.scene import Layers
+from .centring import centred
 from .folder import load_job
 from .run import Order
 
@@ -70,7 +71,7 @@ def _carry_out(order: Order, deadline: Deadline, say: Say) -> dict[str, Any]:
         return CHORES[order.task](order, listener)
     from . import devices
 
-    job = load_job(Path(order.job))
+    job = centred(load_job(Path(order.job)))
     job = replace(job, settings=job.settings.changed(order.overrides))
     for warning in job.scene.warnings:
         listener.warn(warning)

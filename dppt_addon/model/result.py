@@ -73,3 +73,5 @@ class Result:
     shapes: dict[str, Array] = field(default_factory=dict)
     """By mesh, how far each vertex has moved in world space."""
     warnings: tuple[str, ...] = ()
+    inputs: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By material, the constants that took the place of an importer's placeholders."""

@@ -120,7 +120,7 @@ class Mesh:
 
     name: str
     vertices: Array
-    """float32, (vertices, 3)."""
+    """float32, (vertices, 3). float64 if they lie far from the origin, until the job is centred."""
     triangles: Array
     """uint32, (triangles, 3)."""
     normals: Array
@@ -281,6 +281,5 @@ class Scene:
     @property
     def glows(self) -> bool:
         """Whether the world or a material gives light."""
-        return any(
-            p.any() for p in (self.world.radiance, *(m.emission.pixels for m in self.materials))
-        )
+        sources = self.world.radiance, *(m.emission.pixels for m in self.materials)
+        return any(self.ambience.gain) and any(pixels.any() for pixels in sources)

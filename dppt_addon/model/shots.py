@@ -29,6 +29,13 @@ class Shot:
     """These two are the settings of the same names."""
     balance: tuple[float, ...] = ()
     """The white balance for a RAW file, which is the same for all of a job's."""
+    white: int = 0
+    """The count that stands for 1 in a mosaic of 16 bits, which is the same for all of a job's."""
+
+    @property
+    def signed(self) -> bool:
+        """Whether it is one of S1 to S3, which are differences of light."""
+        return self.sensor in STOKES[1:]
 
     @property
     def gain(self) -> float:

@@ -1,5 +1,6 @@
 """From a file's stored numbers to linear Rec. 709, by its transfer curve and primaries."""
 
+import io
 import math
 import tempfile
 from collections.abc import Callable
@@ -8,17 +9,18 @@ from pathlib import Path
 
 import numpy as np
 import OpenImageIO as oiio
+from PIL import Image, ImageCms
 
 from ..common.color import from_srgb
 from ..common.errors import InputError
 from ..model.scene import Array
 from ..model.shots import Shot
-from .files import Header
+from .header import Header
 
 NEARLY_WHITE = 0.99
 """Of an integer file's range. Compression and sharpening leave clipped pixels a little short."""
 LEAST_PLATEAU = 16
-"""A float file is clipped if this many values sit exactly on its maximum."""
+"""A file is clipped if this many of its highest values are the same."""
 _REC_709 = (0.64, 0.33, 0.30, 0.60, 0.15, 0.06, 0.3127, 0.3290)
 _BRADFORD = np.array(
     [[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]]
@@ -31,7 +33,7 @@ def decoded(stored: Array, header: Header, shot: Shot) -> tuple[Array, Array]:
     """The values, and which of them are clipped."""
     curve, matrix = _encoding(stored, header, shot)
     if stored.dtype.kind == "f":
-        values, clipped = curve(stored.astype(np.float32)), plateau(stored)
+        values, clipped = curve(stored.astype(np.float32)), stored >= clipping_level(stored)
     else:
         top = np.iinfo(stored.dtype).max
         if top > 2**16:
@@ -43,15 +45,28 @@ def decoded(stored: Array, header: Header, shot: Shot) -> tuple[Array, Array]:
     return values @ matrix.T.astype(np.float32), clipped.any(axis=2, keepdims=True)
 
 
-def plateau(values: Array) -> Array:
-    peak = np.max(values, where=np.isfinite(values), initial=0)
-    found = values == peak
-    return np.asarray(found & (peak > 0 and LEAST_PLATEAU <= found.sum() < found.size / 2))
+def clipping_level(values: Array) -> float:
+    """Of a plateau that has only a few hot pixels above it. Infinite if there is none."""
+    count = min(max(values.size // 1000, 4 * LEAST_PLATEAU), values.size)
+    highest = np.partition(np.where(np.isfinite(values), values, 0), -count, axis=None)[-count:]
+    levels, counts = np.unique(highest, return_counts=True)
+    above = count - np.cumsum(counts)
+    for level in levels[(counts >= LEAST_PLATEAU) & (counts > 4 * above) & (levels > 0)][:1]:
+        is_most = np.count_nonzero(values == level) >= values.size * 0.6
+        return math.inf if is_most else float(level)
+    return math.inf
 
 
 def _encoding(stored: Array, header: Header, shot: Shot) -> tuple[Curve, Array]:
     if shot.curve != "auto":
         return from_srgb if shot.curve == "srgb" else np.asarray, np.eye(3)
+    way_out = (
+        "Save it as sRGB, Adobe RGB, Display P3 or ProPhoto, or set the transfer curve yourself."
+    )
+    if header.space not in ("", "data", "unknown"):
+        if found := _named(header.space):
+            return found
+        raise InputError(f'"{shot.photo}" is in the colour space {header.space}. {way_out}')
     if header.profile and (found := _profile(header.profile)):
         return found
     if (
@@ -60,8 +75,7 @@ def _encoding(stored: Array, header: Header, shot: Shot) -> tuple[Curve, Array]:
         and b"sRGB" not in header.profile.replace(b"\0", b"")
     ):
         raise InputError(
-            f'"{shot.photo}" has a colour profile that is no curve and matrix. Save it as sRGB, '
-            "Adobe RGB, Display P3 or ProPhoto, or set the transfer curve yourself."
+            f'"{shot.photo}" has a colour profile that is no curve and matrix. {way_out}'
         )
     matrix = np.linalg.solve(_to_xyz(_REC_709), _to_xyz(header.primaries or _REC_709))
     if stored.dtype.kind == "f":
@@ -70,22 +84,69 @@ def _encoding(stored: Array, header: Header, shot: Shot) -> tuple[Curve, Array]:
 
 
 @lru_cache
+def _named(space: str) -> tuple[Curve, Array] | None:
+    """OpenColorIO's own configuration has each curve and each gamut, though not each pair."""
+    curve, _, gamut = space.removesuffix("_scene").removesuffix("_display").partition("_")
+    names = "srgb_texture" if curve == "srgb" else f"{curve}_rec709", f"lin_{gamut}"
+    ramp, primaries = (
+        oiio.ImageBufAlgo.colorconvert(
+            _probes(), name, "lin_rec709", False, "", "", "ocio://default"
+        )
+        for name in names
+    )
+    if ramp.geterror() + primaries.geterror():
+        return None
+    return _curve(ramp.get_pixels()[0, 3:, 1]), primaries.get_pixels()[0, :3].T
+
+
+@lru_cache
 def _profile(profile: bytes) -> tuple[Curve, Array] | None:
     """OpenColorIO reads an ICC profile, and is asked about a grey ramp and the primaries."""
-    probes = np.vstack([np.eye(3, dtype=np.float32), np.outer(_RAMP, np.ones(3, np.float32))])
+    if profile[16:20] == b"GRAY":
+        return _grey_profile(profile)
     with tempfile.TemporaryDirectory(prefix="dppt-") as folder:
         path = Path(folder, "profile.icc")
         path.write_bytes(profile)
         image = oiio.ImageBufAlgo.ociofiletransform(
-            oiio.ImageBuf(probes[None]), str(path), unpremult=False, inverse=True
+            _probes(), str(path), unpremult=False, inverse=True
         )
     if image.geterror():
         return None
     xyz = image.get_pixels()[0]
-    ramp, matrix = xyz[3:, 1], np.linalg.solve(_to_xyz(_REC_709), xyz[:3].T)
+    return _curve(xyz[3:, 1]), np.linalg.solve(_to_xyz(_REC_709), xyz[:3].T)
+
+
+def _grey_profile(profile: bytes) -> tuple[Curve, Array] | None:
+    """Little CMS gives 8 bits of CIE lightness, so the curve is read off where they step."""
+    greys = Image.fromarray(np.arange(2**16, dtype=np.uint16)[None])
+    try:
+        lab = ImageCms.profileToProfile(
+            greys,
+            io.BytesIO(profile),
+            ImageCms.createProfile("LAB"),
+            outputMode="LAB",
+            flags=ImageCms.Flags.NOOPTIMIZE,
+        )
+    except ImageCms.PyCMSError:
+        return None
+    codes = np.array(lab)[0, :, 0]
+    steps = np.flatnonzero(np.diff(codes))
+    lightness = (codes[steps] / 2 + codes[steps + 1] / 2) / 2.55
+    luminance = np.where(lightness > 8, ((lightness + 16) / 116) ** 3, lightness / 903.3)
+    return _curve(np.interp(_RAMP, [0, *(steps + 0.5) / 65535, 1], [0, *luminance, 1])), np.eye(3)
+
+
+def _probes() -> oiio.ImageBuf:
+    """The three primaries, then a grey ramp."""
+    return oiio.ImageBuf(
+        np.vstack([np.eye(3), np.outer(_RAMP, np.ones(3))]).astype(np.float32)[None]
+    )
+
+
+def _curve(ramp: Array) -> Curve:
     if np.allclose(ramp, _RAMP, atol=1e-3):
-        return np.asarray, matrix
-    return lambda encoded: np.interp(encoded, _RAMP, ramp).astype(np.float32), matrix
+        return np.asarray
+    return lambda encoded: np.interp(encoded, _RAMP, ramp).astype(np.float32)
 
 
 def _to_xyz(primaries: tuple[float, ...]) -> Array:

@@ -2,26 +2,35 @@
 
 import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ..model.scene import Camera
 from ..model.shots import Shot
 from .measurements import read_photo, reduced
+from .resampling import resized
 
-SIDE = 256
+SIDE, CELLS, SAMPLES = 256, 12, 8
 
 
-def glare(path: Path) -> float:
-    """The logarithm of how far a photo's whitest parts stand out from all that is lit.
+class Look(NamedTuple):
+    """Of a photo, whatever its exposure."""
 
-    It does not depend on the exposure, or on how large the object is in the frame.
-    """
+    glare: float
+    """The logarithm of how far its whitest parts stand out from all that is lit."""
+    thumbnail: list[float]
+    """The median colours of a grid of cells, which highlights hardly change."""
+
+
+def look(path: Path) -> Look:
     photo = read_photo(Shot(path, Camera("", np.eye(4), 1, (1, 1))))
     (small,) = reduced(photo, max(min(photo.used.shape[:2]) // SIDE, 1))
     colors = small.values[small.used[..., 0]].clip(0)
     lit = colors[colors.mean(axis=1) > colors.mean() / 2]
     if not len(lit):
-        return 0.0
-    whitest = np.sort(lit.min(axis=1))[-len(lit) // 50 :]
-    return math.log(whitest.mean() / np.median(lit.mean(axis=1)) + 1e-3)
+        return Look(0.0, [0.0] * CELLS**2 * 3)
+    whitest, usual = np.sort(lit.min(axis=1))[-len(lit) // 50 :], np.median(lit.mean(axis=1))
+    grid = resized(small.values, (CELLS * SAMPLES,) * 2).reshape(CELLS, SAMPLES, CELLS, SAMPLES, 3)
+    thumbnail = np.sqrt(np.median(grid, axis=(1, 3)).clip(0) / usual)
+    return Look(math.log(whitest.mean() / usual + 1e-3), thumbnail.ravel().tolist())

@@ -5,19 +5,25 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..common.errors import InputError
-from ..model.shots import STOKES, Photo, Shot
+from ..model.shots import Photo, Shot
 from .measurements import READERS, read_photo
+from .metadata import is_turned_on_a_guess
 
 ALL_BLACK = "All photos are black. Check that the light fired, and that these are the right files."
 
 
 def is_black(shot: Shot, photo: Photo) -> bool:
-    return shot.sensor not in STOKES[1:] and bool(photo.values.max() <= 0)
+    return not shot.signed and bool(photo.values.max() <= 0)
 
 
 def remarks(shot: Shot, photo: Photo) -> Iterator[str]:
     if is_black(shot, photo):
         yield f'"{shot.photo.name}" is all black, and is left out.'
+    if is_turned_on_a_guess(shot):
+        yield (
+            f'"{shot.photo.name}" is tagged as turned, and is taken to have been upright for the '
+            "reconstruction. If that had the camera's JPEG, put it beside the RAW file."
+        )
     if photo.invalid:
         yield f'"{shot.photo.name}" has {photo.invalid} NaN or infinite pixels, which are left out.'
 

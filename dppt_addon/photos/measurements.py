@@ -6,12 +6,15 @@ import numpy as np
 
 from ..common.errors import InputError
 from ..model.scene import Array
-from ..model.shots import MOSAICS, STOKES, Photo, Shot
+from ..model.shots import MOSAICS, Photo, Shot
 from .encoding import decoded
-from .files import read_header, read_image, resized, upright
-from .metadata import header_of, is_raw, orientation_for, same_shape
+from .files import read_image
+from .heif import read_heif
+from .masks import used_pixels
+from .metadata import header_of, is_heif, is_raw, orientation_for
 from .mosaics import decoded_mosaic, demosaiced, pattern
 from .raw import read_raw
+from .resampling import upright
 
 READERS = 2
 """Photos that are decoded at once. Each can take a gigabyte."""
@@ -21,19 +24,21 @@ def read_photo(shot: Shot) -> Photo:
     """In the file's own units, which are `shot.gain` times the scene's."""
     header, alpha, invalid = header_of(shot.photo), None, 0
     if is_raw(shot.photo):
-        values, clipped = read_raw(shot.photo, shot.balance)
+        values, clipped = read_raw(shot)
     else:
-        stored, alpha = read_image(shot.photo)
+        stored, alpha = (
+            read_heif(shot.photo) if is_heif(shot.photo) else read_image(shot.photo, shot.sensor)
+        )
         if shot.sensor in MOSAICS:
             values, clipped = decoded_mosaic(stored, shot)
-        elif shot.sensor in STOKES[1:]:
+        elif shot.signed:
             values, clipped = _signed(stored, shot), np.zeros(stored.shape, bool)
         else:
             values, clipped = decoded(stored, header, shot)
     orientation = orientation_for(shot, header)
     values, clipped = upright(values, orientation), upright(clipped, orientation)
     shape, grey = (*values.shape[:2], 3), values.shape[2] == 1
-    used = _mask(shot, None if alpha is None else upright(alpha, orientation), shape, orientation)
+    used = used_pixels(shot, alpha, header, orientation)
     if not np.isfinite(values.sum()):
         finite = np.isfinite(values).all(axis=2, keepdims=True)
         values, used = np.where(finite, values, 0), used & finite
@@ -84,32 +89,3 @@ def _signed(stored: Array, shot: Shot) -> Array:
             "Save Stokes images as EXR or float TIFF."
         )
     return stored.astype(np.float32)
-
-
-def _mask(shot: Shot, alpha: Array | None, shape: tuple[int, ...], orientation: int) -> Array:
-    if shot.mask is None:
-        used = np.ones(shape[:2], bool) if alpha is None else _is_white(alpha)
-    else:
-        colors, mask_alpha = read_image(shot.mask)
-        used = _is_white(colors).all(axis=2)
-        if mask_alpha is not None:
-            used &= _is_white(mask_alpha)
-        used = upright(used, read_header(shot.mask).orientation)
-        if not same_shape(used.shape, shape):  # It was drawn on the photo as that is stored.
-            used = upright(used, orientation)
-        if not same_shape(used.shape, shape):
-            raise InputError(
-                f'The mask "{shot.mask}" has another shape than "{shot.photo.name}". '
-                f"Make it {shape[1]} x {shape[0]} pixels."
-            )
-    if not used.any():
-        source = f'The mask "{shot.mask}"' if shot.mask else f'The alpha of "{shot.photo}"'
-        raise InputError(f"{source} leaves nothing of the photo. White marks what is used.")
-    return resized(used, shape)[..., None]
-
-
-def _is_white(stored: Array) -> Array:
-    """Some tools write a mask as zeros and ones."""
-    if stored.dtype.kind == "f" or stored.max() == 1:
-        return np.asarray(stored > 0.5)
-    return np.asarray(stored > np.iinfo(stored.dtype).max / 2)

@@ -6,23 +6,39 @@ from pathlib import Path
 
 import numpy as np
 
-from ..capture.matching import RAW_SUFFIXES
+from ..capture.folders import HEIF_SUFFIXES, RAW_SUFFIXES, SUFFIXES
 from ..common.errors import InputError
 from ..model.shots import Shot
-from .files import Header, check_size, read_header
-from .raw import read_raw_header
+from . import raw
+from .files import read_header
+from .header import Header, check_size
+from .heif import read_heif_header
+from .mosaics import full_scale
+from .tags import REDUCED, exif_of
 
 
 def is_raw(path: Path) -> bool:
-    return path.suffix.casefold() in RAW_SUFFIXES
+    """Many are TIFFs whose first image is a thumbnail, whatever their suffix."""
+    suffix = path.suffix.casefold()
+    doubtful = suffix not in SUFFIXES or (
+        suffix.startswith(".tif") and exif_of(path).get(REDUCED) == 1
+    )
+    return suffix in RAW_SUFFIXES or (doubtful and raw.opens(path))
+
+
+def is_heif(path: Path) -> bool:
+    return path.suffix.casefold() in HEIF_SUFFIXES
 
 
 def header_of(path: Path) -> Header:
-    return read_raw_header(path) if is_raw(path) else read_header(path)
+    reader = (
+        raw.read_raw_header if is_raw(path) else read_heif_header if is_heif(path) else read_header
+    )
+    return reader(path)
 
 
 def with_metadata(shots: Sequence[Shot]) -> tuple[Shot, ...]:
-    """With their empty exposures filled in, relative to the median, and one white balance.
+    """With empty exposures filled in, relative to the median, and one white balance and range.
 
     A camera's automatic balance differs from photo to photo, though the light does not.
     """
@@ -37,25 +53,62 @@ def with_metadata(shots: Sequence[Shot]) -> tuple[Shot, ...]:
             stops[known] += power * (logarithms - np.median(logarithms))
     balances = [header.balance for header in headers if header.balance]
     balance = tuple(np.median(balances, axis=0).tolist()) if balances else ()
+    white = max(shot.white for shot in shots) or full_scale(shots)
     return tuple(
-        replace(shot, exposure=own if shot.exposure is None else shot.exposure, balance=balance)
+        replace(
+            shot,
+            exposure=own if shot.exposure is None else shot.exposure,
+            balance=balance,
+            white=white,
+        )
         for shot, own in zip(shots, stops.tolist(), strict=True)
     )
 
 
 def orientation_for(shot: Shot, header: Header) -> int:
     """COLMAP takes photos as they are stored, so its cameras ignore a file's orientation."""
-    if shot.camera.image_size is None:
+    camera, size = shot.camera, shot.camera.image_size
+    if size is None:
         return header.orientation
-    if same_shape(header.size, shot.camera.image_size):
-        return 1
-    if header.orientation > 4 and same_shape(header.size[::-1], shot.camera.image_size):
-        return header.orientation
-    sizes = [" x ".join(map(str, size)) for size in (header.size, shot.camera.image_size)]
-    raise InputError(
-        f'"{shot.photo}" is {sizes[0]} pixels, but the camera "{shot.camera.name}" was '
-        f"reconstructed from {sizes[1]}. Use the photo as it was, uncropped and unturned."
+    fits = [o for o in (1, header.orientation) if same_shape(_turned(header.size, o), size)]
+    sizes = [" x ".join(map(str, own)) for own in (header.size, size)]
+    fact = (
+        f'"{shot.photo}" is {sizes[0]} pixels, but the camera "{camera.name}" was reconstructed '
+        f"from {sizes[1]}."
     )
+    # A RAW file is a few pixels larger than its JPEG, and a copy is scaled by a good deal.
+    resized = 0.01 < abs(max(header.size) / max(size) - 1) < 0.2 and not is_raw(shot.photo)
+    if resized and camera.lens is None:
+        raise InputError(
+            f"{fact} If the model is an undistorted one, use the photos that were undistorted "
+            "with it, or the model from before."
+        )
+    if not fits:
+        raise InputError(f"{fact} Use the photo as it was, uncropped and unturned.")
+    if len(set(fits)) > 1 and is_raw(shot.photo):
+        twin = _twin(shot.photo)
+        return 1 if twin and header_of(twin).orientation != 1 else header.orientation
+    return fits[0]
+
+
+def is_turned_on_a_guess(shot: Shot) -> bool:
+    """Whether a RAW file is taken to have been developed upright for photogrammetry."""
+    if shot.camera.image_size is None or not is_raw(shot.photo) or _twin(shot.photo):
+        return False
+    header = header_of(shot.photo)
+    return header.orientation != 1 and same_shape(
+        _turned(header.size, header.orientation), header.size
+    )
+
+
+def _twin(photo: Path) -> Path | None:
+    """The copy of a RAW file that photogrammetry will have been given."""
+    suffixes = (s for own in SUFFIXES[len(RAW_SUFFIXES) :] for s in (own, own.upper()))
+    return next(filter(Path.is_file, map(photo.with_suffix, suffixes)), None)
+
+
+def _turned(size: tuple[int, int], orientation: int) -> tuple[int, int]:
+    return size[::-1] if orientation > 4 else size
 
 
 def shot_size(shot: Shot) -> tuple[int, int]:
@@ -64,7 +117,7 @@ def shot_size(shot: Shot) -> tuple[int, int]:
         check_size(size := shot.camera.image_size or shot.camera.resolution, "The render")
         return size
     header = header_of(shot.photo)
-    return header.size[::-1] if orientation_for(shot, header) > 4 else header.size
+    return _turned(header.size, orientation_for(shot, header))
 
 
 def same_shape(size: Sequence[int], other: Sequence[int]) -> bool:

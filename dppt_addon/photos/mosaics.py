@@ -14,8 +14,9 @@ from ..common.errors import InputError
 from ..model.scene import Array
 from ..model.settings import ORIENTATIONS
 from ..model.shots import MOSAICS, Photo, Shot
-from .encoding import NEARLY_WHITE, plateau
-from .files import upright
+from .encoding import NEARLY_WHITE, clipping_level
+from .files import read_image
+from .resampling import upright
 
 _DEGREES = np.tile([[90, 45], [135, 0]], (2, 2))
 _COLORS = np.kron([[0, 1], [1, 2]], np.ones((2, 2), int))
@@ -34,19 +35,33 @@ def pattern(shot: Shot, shape: tuple[int, ...]) -> tuple[Array, Array]:
     return upright(angles[where], orientation), upright(colors[where], orientation)
 
 
+def full_scale(shots: Sequence[Shot]) -> int:
+    """`Shot.white`. Twelve bits can lie at either end of 16, and clipping gives away 10 or 14."""
+    photos = (shot.photo for shot in shots if shot.sensor in MOSAICS and shot.photo.is_file())
+    files = (read_image(path)[0] for path in photos)
+    return max((_white(stored) for stored in files if stored.dtype == np.uint16), default=0)
+
+
+def _white(stored: Array) -> int:
+    if (level := clipping_level(stored)) in (2**10 - 1, 2**14 - 1):
+        return int(level)
+    if not (stored & 15).any():
+        return 4095 * 16
+    hot = max(stored.size // 10_000, 4)
+    return 4095 if np.count_nonzero(stored > 4095) <= hot else 2**16 - 1
+
+
 def decoded_mosaic(stored: Array, shot: Shot) -> tuple[Array, Array]:
-    """Linear values, and which of them are clipped. Twelve bits can lie at either end of 16."""
+    """Linear values, and which of them are clipped."""
     if (stored != stored[..., :1]).any():
         raise InputError(
             f'"{shot.photo}" is in colour, so it is no mosaic. Use the sensor\'s own image.'
         )
     stored = stored[..., :1]
     if stored.dtype.kind == "f":
-        return stored.astype(np.float32), plateau(stored)
-    top = np.iinfo(stored.dtype).max
-    if top > 255:
-        top = 4095 * 16 if not (stored & 15).any() else 4095 if stored.max() <= 4095 else top
-    return stored / np.float32(top), stored >= NEARLY_WHITE * top
+        return stored.astype(np.float32), stored >= clipping_level(stored)
+    top = shot.white or _white(stored) if stored.dtype == np.uint16 else np.iinfo(stored.dtype).max
+    return stored / np.float32(top), stored >= min(NEARLY_WHITE * top, clipping_level(stored))
 
 
 def whole_cells(shots: Sequence[Shot], span: int) -> int:

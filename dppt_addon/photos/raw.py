@@ -1,7 +1,7 @@
 """Camera RAW files, through LibRaw: linear, and never brightened."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,11 @@ import rawpy
 
 from ..common.errors import InputError
 from ..model.scene import Array
-from .files import Header, resized
+from ..model.shots import Shot
+from .header import Header, exposure_fields, utf8_name
+from .resampling import resized
+from .tags import exif_of
+from .warp import Warp
 
 SATURATED = 0.97
 """Of the sensor's range. It stops being linear a little below the top."""
@@ -28,14 +32,21 @@ def read_raw_header(path: Path) -> Header:
             seconds=raw.other.shutter_speed,
             f_number=raw.other.aperture,
             iso=raw.other.iso_speed,
+            flash=exposure_fields(exif_of(path))["flash"],
             balance=(red / green, 1.0, blue / green) if min(red, green, blue) > 0 else (),
         )
 
 
-def read_raw(path: Path, balance: tuple[float, ...]) -> tuple[Array, Array]:
+def opens(path: Path) -> bool:
+    with suppress(InputError), _opened(path):
+        return True
+    return False
+
+
+def read_raw(shot: Shot) -> tuple[Array, Array]:
     """Rec. 709 values, with 1 where green saturates, and which of them are clipped."""
-    with _opened(path) as raw:
-        red, green, blue = balance or raw.daylight_whitebalance[:3]
+    with _opened(shot.photo) as raw:
+        red, green, blue = shot.balance or raw.daylight_whitebalance[:3]
         saturated, crop = _saturated(raw), _crop(raw.sizes)
         stored = raw.postprocess(
             demosaic_algorithm=rawpy.DemosaicAlgorithm.LINEAR,
@@ -48,6 +59,8 @@ def read_raw(path: Path, balance: tuple[float, ...]) -> tuple[Array, Array]:
             user_flip=0,
         )
     clipped = resized(saturated, stored.shape)[..., None] | (stored == _TOP)
+    if (warp := Warp.of(shot.photo)) and not warp.is_in(shot.camera):
+        stored, clipped = warp.corrected(stored, clipped)
     # To keep the highlights, LibRaw has divided by the largest of the three factors.
     return stored[crop] * np.float32(max(red, green, blue) / green / _TOP), clipped[crop]
 
@@ -76,8 +89,8 @@ def _crop(sizes: rawpy.ImageSizes) -> tuple[slice, slice]:
 @contextmanager
 def _opened(path: Path) -> Iterator[rawpy.RawPy]:
     try:
-        with rawpy.RawPy() as raw:
-            raw.open_file(str(path))
+        with utf8_name(path) as name, rawpy.RawPy() as raw:
+            raw.open_file(name)
             yield raw
     except rawpy.LibRawError as error:
         raise InputError(

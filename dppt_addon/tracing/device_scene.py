@@ -55,7 +55,8 @@ class DeviceScene:
 
     def recovering(self, scene: Scene, atlas: Atlas, solved: Sequence[str]) -> "DeviceScene":
         """The scene, with the materials in `atlas` taking the `solved` inputs from maps."""
-        return replace(self, materials=Materials.build(scene, atlas, solved))
+        materials = Materials.build(scene, atlas, solved)
+        return replace(self, materials=materials, glow=self.glow and EmissiveTriangles.build(scene))
 
     def corrected(self, scene: Scene, views: Sequence[View]) -> "DeviceScene":
         """With other views, strengths of light and filters. No tree is built, no image sent."""

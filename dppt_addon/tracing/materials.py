@@ -138,7 +138,7 @@ def as_maps(materials: Sequence[Material], atlas: Atlas, width: int = PACKET) ->
     for key, square in atlas.squares(values).items():
         for name, channels in CHANNELS.items():
             if (part := square[..., channels]).size:
-                found = _resampled(getattr(by_key[key], name), len(square), by_key[key].tile)
+                found = resampled(getattr(by_key[key], name), len(square), by_key[key].tile)
                 part[:] = found[..., : part.shape[2]]
     return upload(values)
 
@@ -155,7 +155,8 @@ def _shared(scene: Scene) -> Table:
     return Table.of_rows([{"gain": gain, "diffuse_polarization": share}])
 
 
-def _resampled(texture: Texture, size: int, tile: int) -> Array:
+def resampled(texture: Texture, size: int, tile: int) -> Array:
+    """At the centres of a square's texels, or one colour for them all."""
     if texture.is_constant or texture.own_layout:
         return np.asarray(texture.pixels.mean(axis=(0, 1)))
     centres = (dr.arange(mi.Float, size) + 0.5) / dr.opaque(mi.Float, size)

@@ -66,7 +66,9 @@ def adjust(
         ]
         elimination = Elimination(photos, weights, precision)
         hessian, gradient = elimination.normal_equations(len(place))
-        counts = redundancy(at.windows, photos, left, weights, usual, solved, mix, maps)
+        counts = redundancy(
+            at.windows, photos, left, weights, usual, solved, mix, maps, doubts.geometric
+        )
         hessian = mix.T @ hessian @ mix + known.T @ known * counts.max()
         gradient = mix.T @ gradient - known.T @ wanted * counts.max()
         estimate = most_probable(solved, hessian, hessian @ now - gradient, counts, sparse)
@@ -79,13 +81,14 @@ def adjust(
         for photo, weight in zip(photos, weights, strict=True)
     ]
 
+    shots = [at.job.shots[layer.shot] for layer, _ in at.windows.layers]
     return Adjustment(
         values={
             block.name: new + (blocks[block] - new) * (1 - share)
             for block, new in zip(solved, estimate.values, strict=True)
         },
         deviations={b.name: own for b, own in zip(solved, estimate.deviations, strict=True)},
-        change=float(np.mean(np.power(shot_weights(scatters) * changes, 4)) ** 0.25),
+        change=float(np.mean(np.power(shot_weights(scatters, shots) * changes, 4)) ** 0.25),
         scatter=usual,
         coherent=usual * coherence(at.windows, left, weights) ** 0.5,
     )

@@ -29,7 +29,7 @@ from ..smoothness import MapPrior
 from ..solvers.gauss_newton import State, Step, refine
 from ..tracer import Tracer
 from .adjustment import Adjustment, adjust
-from .level import BRIGHT_SPREAD, gain_range, missing_gain
+from .level import BRIGHT_SPREAD, gain_range
 from .linearization import Linearization
 from .pyramid import Pyramid
 from .state import CalibrationState
@@ -64,7 +64,7 @@ class Calibrator:
         """The scatter of the last adjustment's residuals, and its coherent part."""
         self.last: tuple[Objective, Atlas, Step] | None = None
         """The maps' last step, for showing."""
-        self.kinds = [kind for kind in kinds_of(problem.job) if kind.solved]
+        self.kinds = [kind for kind in kinds_of(corrected(self.given, state.origin)) if kind.solved]
         self._random = np.random.default_rng([problem.job.settings.seed, state.rounds])
         self._last_steps: dict[str, Array] = {}
         self._plain = problem
@@ -105,14 +105,6 @@ class Calibrator:
         """Bring the problem in line with the state."""
         self.problem = self.problem.corrected(corrected(self.given, self.calibration))
         vars(self).pop("objective", None)
-
-    def guess_level(self) -> None:
-        """Start from other lights if no material could look as the photos do under the scene's."""
-        level = next((block for block in self.blocks if block.name == LEVEL), None)
-        if level and (gain := missing_gain(self.objective)) != 1:
-            changes = {key: share * math.log(gain) for key, share in level.directions[0].items()}
-            self.state.origin, self.state.guessed = Calibration(changes), True
-            self.apply()
 
     def estimate_maps(self, deadline: Deadline) -> None:
         """Anew, from the scene's own. Whether there is metal is decided anew too."""

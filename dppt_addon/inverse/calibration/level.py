@@ -1,11 +1,13 @@
 """What the albedo's range, from black paint to white, says about the lights' strength."""
 
 import math
+from dataclasses import replace
 
 import drjit as dr
 import mitsuba as mi
 import numpy as np
 
+from ...common.errors import InputError
 from ...model.scene import Array
 from ...optics.stokes import Stokes
 from ...tracing.maps import CHANNELS
@@ -17,6 +19,8 @@ BRIGHT_ALBEDO, BRIGHT_SPREAD = 0.8, 0.4
 """What an object's brightest parts are taken to have, and how far off its logarithm may be."""
 DARKEST, WHITEST = 0.02, 1.05
 """Of real paints, with room for the noise."""
+HOPELESS = 20
+"""Times beyond those, which no error of the model explains."""
 _RUN = 16
 """Pixels that are summed, against noise and small highlights."""
 
@@ -29,7 +33,10 @@ def missing_gain(objective: Objective) -> float:
         values[parameters.parts["albedo"]] = [dr.ones(mi.Float, len(parameters.texels))] * 3
     white, ratios = objective.maps(values), []
     for batch in objective.batches.each:
-        light = objective.tracer.render(objective.device_scene, white, batch.pixels)
+        uncapped = replace(
+            batch.pixels, ceiling=dr.opaque(mi.Float, dr.inf, dr.width(batch.pixels))
+        )
+        light = objective.tracer.render(objective.device_scene, white, uncapped)
         ratios.append([_ratios(reading, light) for reading in batch.readings])
     found: Array = np.concatenate(ratios, axis=1)
     found = found[:, np.isfinite(found).any(axis=0)]
@@ -40,6 +47,16 @@ def missing_gain(objective: Objective) -> float:
     if known:
         return float(least) if least > 4 or 0 < most < 1 / 4 else 1
     return float(least / BRIGHT_ALBEDO if least > WHITEST else most if 0 < most < DARKEST else 1)
+
+
+def check_level(objective: Objective) -> None:
+    """Refuse lights under which no material would be anything like the photos."""
+    if not DARKEST / HOPELESS < (gain := missing_gain(objective)) < HOPELESS:
+        how = f"{gain:.3g} times too weak" if gain > 1 else f"{1 / gain:.0f} times too strong"
+        raise InputError(
+            f"The scene's lights are about {how} for the photos. Correct their power or the "
+            'exposures, or solve "auto" without "specular".'
+        )
 
 
 def gain_range(parameters: MapParameters, maps: mi.Float) -> Array:

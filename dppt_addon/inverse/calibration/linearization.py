@@ -168,7 +168,8 @@ class Linearization:
         return self.tracer.frozen(kernel, scene, self.maps, pixels, self._sampling, *more)
 
     def _per_sample(self, light: Stokes) -> Array:
-        return np.array([np.array(color).T[self.windows.window] for color in light])
+        """A derivative that is 0 everywhere has only one pixel."""
+        return np.array([np.array(c).T.take(self.windows.window, 0, mode="clip") for c in light])
 
     def _rows_of(self, rows: Rows) -> Array:
         windows, (x, y) = self.windows, self.windows.slope

@@ -24,6 +24,7 @@ from .migration import from_format_1
 from .patches import materials_under
 from .pyramid import Pyramid, finest_spans
 from .state import CalibrationState
+from .trials import Trials
 from .uncertainty import Maps
 from .windows import SIDE
 
@@ -35,13 +36,10 @@ MOST_ROUNDS = 12
 """Of a stage. It is reached where the model is too far from the photos for a step to settle."""
 HOPELESS = 0.1
 """A photo whose weight stays below this, with its camera free, is left out."""
+SET_UP = "set_up"
+"""The name of the stage before all others, in which `Trials` chooses the set-up."""
 WORLD_GAIN = 0.8
 """An image of thousands of unknowns must leave at most this share of the squared residual."""
-
-
-def guess_level(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
-    calibrator.guess_level()
-    yield
 
 
 def align_coarse_to_fine(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
@@ -83,7 +81,7 @@ def judge(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
 
 def leave_out(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
     if Cameras(calibrator.given).solved:
-        weights = shot_weights(calibrator.objective.misfits)
+        weights = shot_weights(calibrator.objective.misfits, calibrator.given.shots)
         calibrator.leave_out(np.flatnonzero(weights < HOPELESS).tolist())
         yield
 
@@ -113,7 +111,6 @@ def solve_world(calibrator: Calibrator, deadline: Deadline) -> Iterator[None]:
 
 
 STAGES = (
-    guess_level,
     align_coarse_to_fine,
     estimate,
     refine,
@@ -138,30 +135,36 @@ def calibrate(
     """
     small, entry = problem.replanned(_coarse_plan(problem)), journal.read("calibration")
     state = CalibrationState.of(entry) if entry else from_format_1(journal, problem.job)
-    state, names = state or CalibrationState(), ["", *(stage.__name__ for stage in STAGES)]
+    state, names = state or CalibrationState(), ["", SET_UP, *(stage.__name__ for stage in STAGES)]
     if state.stage == names[-1]:
         return state.origin, small.solving("metallic") if state.has_metal else small, state.maps
     pyramid = _read(problem, small.plan, measurements, journal, reporter)
     reporter.advance(Progress("Calibrating"))
     tracer.reseed(names.index(state.stage) * MOST_ROUNDS + state.rounds)
+    if not state.stage:
+        journal.forget("estimate", "refinement", "window-*")  # They are of another calibration.
+        trial = Trials(small, measurements, tracer).best(deadline)
+        state.origin, state.guessed = trial.calibration, bool(trial.level)
+        state.stage = "" if deadline.passed else SET_UP
+        journal.write("calibration", **state.entry())
     calibrator = Calibrator(small, measurements, pyramid, tracer, state)
 
     def rounds() -> Iterator[None]:
-        for stage in STAGES[names.index(state.stage) :]:
+        for stage in STAGES[names.index(state.stage) - 1 :]:
             for _ in stage(calibrator, deadline):
                 state.rounds += 1
                 yield
             state.stage, state.rounds = stage.__name__, 0
 
-    if not (state.stage and deadline.passed):
+    if not deadline.passed:
         journal.forget("estimate", "refinement", "window-*")  # They are of another calibration.
         for _ in rounds():
             journal.note("calibration", **state.entry())
-            done = (names.index(state.stage) + state.rounds / MOST_ROUNDS) / len(STAGES)
+            done = (names.index(state.stage) + state.rounds / MOST_ROUNDS) / len(names)
             reporter.advance(Progress("Calibrating", min(done, 1)))
             if calibrator.last is not None:
                 reporter.step(*calibrator.last)
-            if state.stage and deadline.passed:
+            if deadline.passed:
                 if state.maps is not None:  # A hint that there was no time to follow must not stay.
                     next(judge(calibrator, deadline), None)
                 break

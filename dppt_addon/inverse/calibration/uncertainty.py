@@ -90,6 +90,7 @@ def redundancy(
     blocks: Sequence[Block],
     mix: Array,
     maps: Maps,
+    geometric: bool,
 ) -> Array:
     """For each block, how many of the weighted values count as one independent value.
 
@@ -104,10 +105,12 @@ def redundancy(
     coherent = max(coherence(windows, residuals, weights), LEAST_COHERENCE)
     lack = 1 + coherent * (usual / MISSING_EFFECT) ** 2 * (maps == "settled")
     share = 1 if maps == "crude" else coherent
+    # A small photo has few regions to err in, and each unknown can take up one's error.
+    present = np.inf if maps == "crude" else np.median([len(np.unique(own)) for own in regions])
     errors = [
         share
         * (own.max() if block.family or block.per_photo else own.sum() * lack / VIEWPOINTS)
-        / block.regions
+        / np.clip(present - len(block.directions) if geometric else np.inf, 1, block.regions)
         for block, own in zip(blocks, values, strict=True)
     ]
     return np.asarray((noise / np.diff(starts)).clip(1) + errors)

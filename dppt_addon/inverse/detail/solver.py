@@ -14,7 +14,7 @@ import numpy as np
 from ...common.deadline import Deadline
 from ...jobs.journal import Entry, Journal
 from ...model.scene import Array
-from ...photos.files import resized
+from ...photos.resampling import resized
 from ...tracing.budget import budget
 from ...tracing.materials import Materials
 from ...tracing.transfer import download_columns

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...model.scene import Array
-from ...photos.files import resized
+from ...photos.resampling import resized
 from ...sensor.analyzer import ray_slopes
 from ..observations import Layer, Observations, joined, picked
 from ..plan import Plan, places

@@ -31,6 +31,12 @@ MOST_LEAK = 0.02
 class Filters(Kind):
     word = "polarizer"
 
+    @property
+    def dials(self) -> list[int]:
+        """The shots whose analyzers can be turned."""
+        shots = enumerate(self.job.shots)
+        return [k for k, s in shots if s.camera.filter.kind == "LINEAR" and not s.sensor]
+
     def applied(self, job: Job, calibration: Calibration) -> Job:
         def turned(optic: Filter, quantity: str, owner: str | int) -> Filter:
             return replace(optic, angle=optic.angle + calibration.of(quantity, owner))
@@ -48,10 +54,7 @@ class Filters(Kind):
     def blocks(self, brightness: float) -> Iterator[Block]:
         shots, real = self.job.shots, "auto" in self.job.settings.solve
         spread = UNKNOWN if self.asked else SET_BY_EYE
-        dials = [
-            k for k, s in enumerate(shots) if s.camera.filter.kind == "LINEAR" and not s.sensor
-        ]
-        if dials:
+        if dials := self.dials:
             yield Block(
                 "analyzer", each_axis("analyzer", dials), spread, STEP_LIMIT, tolerance=TOLERANCE
             )
@@ -104,11 +107,7 @@ class Filters(Kind):
             yield Column(at.by_filter_angle({name}), lambda _, name=name: Key("sheet", name))  # type: ignore[misc]
 
     def sentences(self, corrected: Job, calibration: Calibration) -> Iterator[str]:
-        dials = [
-            math.degrees(calibration.of("analyzer", index))
-            for index, shot in enumerate(corrected.shots)
-            if shot.camera.filter.kind == "LINEAR" and not shot.sensor
-        ]
+        dials = [math.degrees(calibration.of("analyzer", index)) for index in self.dials]
         if any(dials):
             varying = f", give or take {np.std(dials):.1f}°" if np.std(dials) > 0.05 else ""
             yield f"The analyzer is turned by {np.mean(dials):+.1f}°{varying}."

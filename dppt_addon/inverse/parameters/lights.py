@@ -146,7 +146,8 @@ class Lights(Kind):
                 yield Constraint(_gain(owners, unit / len(owners)), change, PATCH_DEVIATION)
 
     def brightening(self, calibration: Calibration) -> Array:
-        gains = [calibration.vector("gain", name) for name in self.lamps or self.sources]
+        lit = [name for name in self.lamps if not calibration.of("off", name)] or self.sources
+        gains = [calibration.vector("gain", name) for name in lit]
         return np.asarray(np.mean(gains, axis=0))
 
     def sentences(self, corrected: Job, calibration: Calibration) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,7 +89,9 @@ def fit_shape(
                 deformable.faces, len(deformable.start), len(deformable.start) * STIFFNESSES[phase]
             )
         taken = random.permutation(shown)[:VIEWS_PER_STEP]
-        gradients = [_gradient(integrator, frames[k], pictures[k], dark, misfits) for k in taken]
+        gradients = [
+            _gradient(integrator, frames[k], pictures[k], dark, misfits, shots) for k in taken
+        ]
         error = float(np.mean([misfits[picture.shot] for k in taken for picture in pictures[k]]))
         length = size * LONGEST_STEP * math.sqrt(min(error / FAR_OFF, 1)) * (1.05 - done)
         integrator.move(integrator.positions + solver.step(np.sum(gradients, axis=0), length))
@@ -112,7 +114,12 @@ def _pictures(index: int, shot: Shot, photo: Photo, frame: Frame) -> Iterator[_P
 
 
 def _gradient(
-    integrator: ShapeIntegrator, frame: Frame, pictures: list[_Picture], dark: float, misfits: Array
+    integrator: ShapeIntegrator,
+    frame: Frame,
+    pictures: list[_Picture],
+    dark: float,
+    misfits: Array,
+    shots: Sequence[Shot],
 ) -> Array:
     """Of one view's loss. Puts its shots' mean relative errors, over the mesh, into `misfits`."""
     stokes = integrator.renderer.stokes(frame, PATHS)
@@ -127,7 +134,7 @@ def _gradient(
         total = np.abs(residual).sum() / 3 + np.abs(excess).sum()
         misfits[picture.shot] = total / max(covered.sum(), 1)
         residuals.append((residual, excess))
-    weights, scatter = shot_weights(misfits), max(float(np.nanmedian(misfits)), LEAST_ERROR)
+    weights, scatter = shot_weights(misfits, shots), max(float(np.nanmedian(misfits)), LEAST_ERROR)
     by_light, by_coverage = np.zeros_like(stokes), np.zeros_like(covered)
     for picture, (residual, excess) in zip(pictures, residuals, strict=True):
         slope = residual * inlier_share(residual, scatter) * unit / (3 * scatter)

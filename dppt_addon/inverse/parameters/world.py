@@ -17,7 +17,7 @@ from ...model.calibration import Calibration
 from ...model.job import Job
 from ...model.scene import Ambience, Array, Scene, World
 from ...optics.stokes import Stokes, add, darkness, scale
-from ...photos.files import interpolated
+from ...photos.resampling import interpolated
 from ...tracing.derivatives import Gradients
 from ...tracing.emitters import Environment
 from ...tracing.integrator import backpropagate
