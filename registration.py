@@ -8,12 +8,13 @@ import bpy
 
 from . import operators, ui
 from .dppt_addon import cli
-from .dppt_addon.blender import paths, properties
+from .dppt_addon.blender import map_images, paths, properties
 from .operators import session
 
 _HANDLERS: tuple[tuple[str, Callable[..., None]], ...] = (
     ("load_pre", session.forget),
     ("save_pre", properties.stamp),
+    ("save_pre", map_images.before_saving),
     ("save_pre", paths.before_saving),
     ("save_post", paths.after_saving),
     ("save_post_fail", paths.after_saving),

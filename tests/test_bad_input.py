@@ -94,7 +94,7 @@ def test_problems_of_the_scene_the_list_and_the_files_come_in_one_message(folder
 
 
 def test_photos_that_are_all_black_are_refused(folder):
-    for path in (folder / "photos").iterdir():
+    for path in (folder / "photos").glob("*.exr"):
         change_photo(folder, path.name, np.zeros_like)
     assert "All photos are black" in dppt("optimize", *inputs(folder), "--out", folder, status=2)
 

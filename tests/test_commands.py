@@ -118,7 +118,7 @@ def test_derivatives_by_a_map_and_by_filters(folder):
                 read_image(folder / "out" / f"{path.stem}_derivative.exr")[0]
                 * (read_image(folder / "out" / path.name)[0] - read_image(path)[0])
             ).sum()
-            for path in (folder / "photos").iterdir()
+            for path in (folder / "photos").glob("*.exr")
         )
     assert {name: gradients[name] for name in expected} == pytest.approx(expected, rel=0.03)
 

@@ -42,14 +42,14 @@ def test_a_map_that_was_painted_on_outlives_optimize_and_revert(folder):
     briefly(open_with_shots(folder))
     bpy.ops.dppt.optimize()
     for count, ending in enumerate((bpy.ops.dppt.optimize, bpy.ops.dppt.revert), 1):
-        albedo().pixels = [0, 0, 1, 1] * 64
+        albedo().pixels = [*BLUE, 1] * 64
         albedo().pack()
         bpy.ops.wm.save_mainfile()
         bpy.ops.wm.revert_mainfile()
         ending()
         bpy.ops.wm.save_mainfile()
         bpy.ops.wm.revert_mainfile()
-        assert sum(np.allclose(colors(i), (0, 0, 1)) for i in bpy.data.images) == count
+        assert sum(np.allclose(colors(i), BLUE, atol=0.01) for i in bpy.data.images) == count
     assert len(bpy.data.images) == 2
 
 

@@ -158,4 +158,6 @@ def test_the_example_is_recovered_and_its_maps_survive_reopening(
         assert getattr(material, name).pixels == pytest.approx(solved, abs=1e-3)
         image = bpy.data.images[f"Pottery {name}"]
         assert bool(image.packed_file) == (storage == "packed")
-        assert Path(image.filepath).suffix == (".png" if storage == "png" else ".exr")
+        assert Path(image.filepath).suffix == (
+            ".png" if storage == "png" or name == "albedo" else ".exr"
+        )

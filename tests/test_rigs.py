@@ -128,7 +128,7 @@ def test_udim_tiles_get_maps_of_their_own(scene, tmp_path):
 
     material.node_tree.nodes.remove(texture)
     bpy.ops.dppt.optimize()
-    assert sorted(path.name for path in (tmp_path / "out").glob("*albedo*")) == [
+    assert sorted(path.name for path in (tmp_path / "out").glob("*albedo*.exr")) == [
         "Skin_albedo.1001.exr",
         "Skin_albedo.1012.exr",
     ]

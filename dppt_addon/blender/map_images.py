@@ -1,5 +1,6 @@
 """The images of recovered maps. One that the artist has worked on is never removed."""
 
+import tempfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -51,11 +52,29 @@ def release(image: bpy.types.Image | None) -> None:
             return
         if image.is_dirty:
             image.pack()
-            if image.is_float and not image.colorspace_settings.is_data:  # It is now an EXR.
-                image.colorspace_settings.name = "Linear Rec.709"
+        _keep_color(image)
         del image[_MARK]
         image.name = f"{image.name} (kept)"
     image.use_fake_user = True
+
+
+def before_saving(*_: object) -> None:
+    for image in filter(is_ours, bpy.data.images):
+        _keep_color(image)
+
+
+def _keep_color(image: bpy.types.Image) -> None:
+    """Blender packs a painted PNG of 16 bits as a linear EXR, which it would then read as sRGB."""
+    packed_as_exr = image.has_data and image.packed_files and image.file_format == "OPEN_EXR"
+    if not packed_as_exr or image.colorspace_settings.name != "sRGB" or image.is_dirty:
+        return
+    if image.source == "TILED":  # Tiles cannot be packed from memory.
+        image.colorspace_settings.name = "Linear Rec.709"
+        return
+    with tempfile.TemporaryDirectory(prefix="dppt-") as folder:
+        image.file_format = "PNG"
+        image.save(filepath=str(path := Path(folder, "painting.png")), save_copy=True)
+        image.pack(data=path.read_bytes(), data_len=path.stat().st_size)
 
 
 def _checksum(image: bpy.types.Image) -> str:

@@ -15,13 +15,8 @@ from .summary import tile_file
 STOKES_ENDINGS = ("_s0.exr", "_s1.exr", "_s2.exr", "_s3.exr", "_degree.png", "_angle.png")
 
 
-def write_maps(
-    maps: Layers, scene: Scene, out: Path, ending: str, bits: int = 16
-) -> dict[str, dict[str, str]]:
-    """Returns the files' names, by material and map. Those of tiles hold <UDIM>.
-
-    `bits` is for PNGs.
-    """
+def write_maps(maps: Layers, scene: Scene, out: Path, ending: str) -> dict[str, dict[str, str]]:
+    """Returns the files' names, by material and map. Those of tiles hold <UDIM>."""
     materials = {material.key: material for material in scene.materials if material.key in maps}
     names = list(dict.fromkeys(materials[key].name for key in maps))
     stems, files = dict(zip(names, file_stems(names), strict=True)), {}
@@ -32,7 +27,7 @@ def write_maps(
         for name, pixels in own.items():
             if ending == ".png":
                 encoded = to_srgb(pixels) if name == "albedo" else pixels.clip(0, 1)
-                pixels = (encoded * (2**bits - 1) + 0.5).astype(f"uint{bits}")
+                pixels = (encoded * 65535 + 0.5).astype(np.uint16)
             elif ending == ".exr" and name != "confidence":  # That needs its digits just below 1.
                 pixels = pixels.astype(np.float16)
             write_image(tile_file(out / files[material.name][name], material.tile), pixels)

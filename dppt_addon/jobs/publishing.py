@@ -28,8 +28,7 @@ def _write(result: Result, device: str, began: float, folder: Path) -> Summary:
     scene, storage = result.job.scene, result.job.settings.storage
     files = write_maps(result.maps, scene, folder, ".exr")
     as_png = {key: {"albedo": own["albedo"]} for key, own in result.maps.items()}
-    bits = 8 if storage == "packed" else 16  # Blender darkens 16 bits when it packs a painting.
-    pngs = write_maps(result.maps if storage == "png" else as_png, scene, folder, ".png", bits)
+    pngs = write_maps(result.maps if storage == "png" else as_png, scene, folder, ".png")
     summary = Summary(
         device=device,
         seconds=round(time.time() - began, 2),

@@ -144,7 +144,7 @@ def _opened(path: Path) -> Iterator[oiio.ImageInput]:
     if file is None:
         oiio.geterror()
         raise InputError(
-            f'"{path}" is no image that can be read. Use RAW, EXR, PNG, JPEG, HEIC or TIFF.'
+            f'"{path}" is not an image that can be read. Use RAW, EXR, PNG, JPEG, HEIC or TIFF.'
         )
     try:
         check_size((file.spec().width, file.spec().height), f'"{path}"')
