@@ -43,8 +43,12 @@ def import_colmap(context: bpy.types.Context, path: Path) -> str:
     else:
         bpy.data.collections.remove(collection)
     context.view_layer.update()
+    if not len(model.points):
+        return f"Imported {len(poses)} cameras. The model has no points to place them by, so check them."
     if owner is None:
-        return f"Imported {len(poses)} cameras into world space, as its points lie on no mesh."
+        return (
+            f"Imported {len(poses)} cameras into world space, as the model's points lie on no mesh."
+        )
     return f'Imported {len(poses)} cameras. They are parented to "{owner.name}".'
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..capture.poses import rigid
 from ..model.scene import Array
+from .startup import is_startup_cube
 
 PROBES, MOST_MESHES, ROUNDS = 100, 8, 12
 CLEARLY_NEARER = 0.6
@@ -21,6 +22,7 @@ def register(context: bpy.types.Context, points: Array) -> tuple[bpy.types.Objec
     Without any points, the scene's only mesh is taken to be where it was reconstructed.
     """
     meshes = [o for o in context.scene.objects if o.type == "MESH" and o.visible_get()]
+    meshes = [obj for obj in meshes if not is_startup_cube(obj)]
     meshes = sorted(
         (o for o in meshes if o.data.polygons and o.matrix_world.determinant()),
         key=lambda o: -len(o.data.polygons),

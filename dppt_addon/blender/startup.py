@@ -31,7 +31,7 @@ def lamp_problems(scene: bpy.types.Scene, rows: Sequence[Row]) -> Iterator[str]:
 def without_cube(exported: Scene, scene: bpy.types.Scene, settings: Settings) -> Scene:
     """Unless it is the only mesh, or its material is asked for."""
     cube = scene.objects.get("Cube")
-    if cube is None or not _is_startup_cube(cube):
+    if cube is None or not is_startup_cube(cube):
         return exported
     others = tuple(mesh for mesh in exported.meshes if mesh.name != "Cube")
     if len(others) in (0, len(exported.meshes)) or cube.active_material.name in settings.materials:
@@ -42,7 +42,7 @@ def without_cube(exported: Scene, scene: bpy.types.Scene, settings: Settings) ->
     return replace(exported, meshes=others, warnings=(*exported.warnings, warning))
 
 
-def _is_startup_cube(obj: bpy.types.Object) -> bool:
+def is_startup_cube(obj: bpy.types.Object) -> bool:
     if obj.type != "MESH" or obj.modifiers or len(obj.data.vertices) != 8:
         return False
     corners = [obj.matrix_world @ vertex.co for vertex in obj.data.vertices]

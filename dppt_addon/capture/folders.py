@@ -92,9 +92,9 @@ def left_out(folder: Path, used: set[Path]) -> list[str]:
     return [f"{text}: {listed(own)}." for text, own in kinds.items() if own]
 
 
-def listed(paths: Sequence[Path]) -> str:
+def listed(paths: Sequence[Path], with_folders: bool = False) -> str:
     more = f" and {len(paths) - 8} more" if len(paths) > 8 else ""
-    return ", ".join(readable(path.name) for path in paths[:8]) + more
+    return ", ".join(readable("/".join(p.parts[-1 - with_folders :])) for p in paths[:8]) + more
 
 
 def place(file: Path) -> tuple[str, ...]:

@@ -95,6 +95,7 @@ def _account(rows: Sequence[Row], studio: Studio) -> list[str]:
     parts += [
         f"{n} {word}" if word in ANALYZERS else f"{n} at {word}°" for word, n in counts.items()
     ]
+    nested = len({row.photo.name for row in rows}) < len(rows)
     gaps = {
         "These have no camera, as none is named like them": [
             r for r in rows if not r.camera and len(studio.cameras) != 1
@@ -110,7 +111,11 @@ def _account(rows: Sequence[Row], studio: Studio) -> list[str]:
     }
     return [
         f"Matched {len(used)} of {len(rows)} photos{': ' * bool(parts)}{', '.join(parts)}.",
-        *(f"{text}: {listed([row.photo for row in own])}." for text, own in gaps.items() if own),
+        *(
+            f"{text}: {listed([row.photo for row in own], nested)}."
+            for text, own in gaps.items()
+            if own
+        ),
     ]
 
 

@@ -9,8 +9,9 @@ from ..model.job import Job
 from ..model.result import SNAPSHOT_SIDE, Progress
 from ..model.scene import Array, Lamp, Layers, Sheet
 from ..model.settings import GLANCE
+from ..model.shots import STOKES
 from ..photos.measurements import read_photo
-from ..sensor.analyzer import analyzed
+from ..sensor.analyzer import analyzed, image_slopes, rows_by_angle, shot_rows
 from ..tracing.derivatives import Gradients
 from ..tracing.images import Frame, Renderer
 from ..tracing.maps import blank
@@ -72,12 +73,15 @@ def _adjoints(
         adjoint, by_analyzer = np.zeros_like(stokes), 0.0
         for shot in (shots[number] for number in frame.view.shots):
             photo = read_photo(shot)
-            rows, ahead, behind = (
-                frame.analyzer(shot, photo.turn + x) * shot.gain for x in (0, 0.01, -0.01)
+            slopes = image_slopes(frame.view.camera, frame.view.size)
+            rows, by_angle = (
+                f(shot, *slopes, photo.turn) * shot.gain for f in (shot_rows, rows_by_angle)
             )
             residual = (analyzed(rows, stokes) - photo.values) * photo.used
             adjoint += rows[: len(stokes), ..., None] * residual
-            by_analyzer += float((residual * analyzed(ahead - behind, other)).sum()) / 0.02
+            by_analyzer += float((residual * analyzed(by_angle, other)).sum()) * (
+                shot.sensor not in STOKES
+            )
         yield frame, adjoint, by_analyzer
 
 

@@ -87,7 +87,9 @@ def orientation_for(shot: Shot, header: Header) -> int:
         raise InputError(f"{fact} Use the photo as it was, uncropped and unturned.")
     if len(set(fits)) > 1 and is_raw(shot.photo):
         twin = _twin(shot.photo)
-        return 1 if twin and header_of(twin).orientation != 1 else header.orientation
+        return (
+            1 if twin and header_of(twin).orientation == header.orientation else header.orientation
+        )
     return fits[0]
 
 

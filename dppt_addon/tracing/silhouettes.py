@@ -21,8 +21,6 @@ from .views import CameraRay
 
 BESIDE = 4e-3
 """Of a pixel: how far to either side of an edge the camera looks."""
-_STEP = 2e-3
-"""For derivatives of the projection, over the distance."""
 
 
 @dataclass
@@ -178,11 +176,10 @@ def _on_image(
     scene: DeviceScene, view: mi.UInt32, point: mi.Vector3f, vector: mi.Vector3f
 ) -> mi.Vector2f:
     """How far a point's image moves, in pixels, for each unit of this vector."""
-    step = _STEP * dr.abs(scene.cameras.project(view, point)[1])
-    ahead, behind = (
-        scene.cameras.project(view, point + sign * step * vector)[0] for sign in (1, -1)
-    )
-    return mi.Vector2f(ahead - behind) / (2 * step)
+    attached = mi.Vector3f(dr.detach(point))
+    dr.enable_grad(attached)
+    dr.set_grad(attached, dr.detach(vector))
+    return mi.Vector2f(dr.forward_to(scene.cameras.project(view, attached)[0]))
 
 
 def _random(edges: Edges, seed: mi.UInt32) -> Random:
