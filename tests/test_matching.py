@@ -122,6 +122,10 @@ def test_subfolders_with_equal_names_keep_their_own_cameras_and_masks(tmp_path, 
     }
 
 
+def test_a_project_about_masks_has_photos(tmp_path):
+    assert [*matched(tmp_path, ["masks/tiger/a.jpg"], "masks/tiger")] == ["masks/tiger/a.jpg"]
+
+
 def test_the_longest_name_of_a_light_counts():
     studio = Studio(("Top",), lights={"Left": True, "Left_High": True})
     rows = match(map(Path, ["Left_000.jpg", "Left_High_000.jpg"]), studio)

@@ -69,7 +69,12 @@ def test_the_startup_files_cube_and_lamp_are_no_part_of_the_capture(folder):
     actual = analyzers(scene)
     for shot in scene.dppt.shots:
         shot.analyzer = {"cross": "parallel", "parallel": "cross"}[shot.analyzer]
+    assign(scene.dppt, size=8, quality="draft")
+    bpy.ops.wm.save_mainfile()
     report = optimized(scene, folder)
+    assert "The job is solved" in dppt(
+        "optimize", bpy.data.filepath, "--out", folder / "dppt", "--resume"
+    )
     assert (list(report["materials"]), report["switched_off"]) == ([NAME], ["Light"])
     assert "Cross and parallel were swapped." in report["findings"]
     assert scene.objects["Light"].hide_render

@@ -122,7 +122,8 @@ def taking_result(scene: bpy.types.Scene, out: Path, keeps_files: bool = True) -
         for material, name in product(summary.materials, summary.solved):
             pack_map(material, name)
             yield summary
-    relink(source, out)
+    if newest_result(out) != out:
+        relink(source, out)
 
 
 def take_result(scene: bpy.types.Scene, out: Path, keeps_files: bool = True) -> Summary:

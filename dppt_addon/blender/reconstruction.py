@@ -44,7 +44,7 @@ def import_colmap(context: bpy.types.Context, path: Path) -> str:
         bpy.data.collections.remove(collection)
     context.view_layer.update()
     if not len(model.points):
-        return f"Imported {len(poses)} cameras. The model has no points to place them by, so check them."
+        return f"Imported {len(poses)} cameras. Check them: the model has no points to go by."
     if owner is None:
         return (
             f"Imported {len(poses)} cameras into world space, as the model's points lie on no mesh."

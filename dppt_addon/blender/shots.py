@@ -68,7 +68,7 @@ class Search:
                 files.append(path)
             else:
                 listed += read_shot_list(path / "shots.csv" if path.is_dir() else path, notes)
-        matched = matching.match(files, studio := _studio(scene))
+        matched = matching.match(folders.not_ours(files) or files, studio := _studio(scene))
         used = {file for row in matched for file in row.files}
         notes += (line for folder in searched for line in folders.left_out(folder, used))
         return cls(listed, matched, studio, notes)

@@ -61,12 +61,14 @@ def sort_out(files: Iterable[Path]) -> tuple[list[Path], list[Path]]:
     """The photos, each once and in the order of their names, and the masks."""
     images = sorted((f for f in files if _is_image(f.name)), key=_order)
     present = set(images)
+    # A folder that holds everything may be called "masks" for what was photographed.
+    shared = set.intersection(*(set(file.parents) for file in images)) if images else set()
 
     def is_mask(file: Path) -> bool:
         """RealityScan writes `a.jpg.mask.png`, and COLMAP `a.jpg.png`."""
         doubled = file.suffix.casefold() == ".png" and file.with_suffix("") in present
         developed = file.with_suffix("").suffix.casefold() in RAW_SUFFIXES
-        in_folder = any(map(_holds_masks, file.parents[:3]))
+        in_folder = any(map(_holds_masks, set(file.parents) - shared))
         return (doubled and not developed) or in_folder or bool(MASK_ENDING.search(key(file.name)))
 
     masks = dict.fromkeys(filter(is_mask, images))
@@ -86,7 +88,9 @@ def left_out(folder: Path, used: set[Path]) -> list[str]:
         "These are second copies, or masks of no photo": [f for f in files if _is_image(f.name)],
         "These are no photos that can be read": [f for f in files if not _is_image(f.name)],
         "These folders are left out": [
-            p for p in paths if p.is_dir() and any(map(_is_image, os.listdir(p)))
+            p
+            for p in paths
+            if not Ledger(p).digests and any(_is_image(f.name) for f in p.glob("*"))
         ],
     }
     return [f"{text}: {listed(own)}." for text, own in kinds.items() if own]

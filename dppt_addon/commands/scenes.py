@@ -22,6 +22,7 @@ from ..blender.pipeline import (
 from ..blender.properties import settings_of
 from ..blender.reconstruction import import_colmap
 from ..blender.shots import Search, rows_of, store_rows
+from ..blender.startup import without_cube
 from ..capture.shot_list import Row
 from ..common.atomic import write_json
 from ..common.errors import InputError, suggestion
@@ -44,6 +45,7 @@ def optimize(arguments: Namespace) -> None:
     if resumes:
         _recall(arguments, Attempt.read(job_folder(out)).options)
     job = _job(arguments, needs_photos=not resumes)
+    job = replace(job, scene=without_cube(job.scene, bpy.context.scene, job.settings))
     check_output(out, job, result)
     order = Order("solve", str(out), began=arguments.began)
     run = Solve(order, job, resumes, _options(arguments), delivers=False)

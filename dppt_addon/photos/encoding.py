@@ -47,14 +47,12 @@ def decoded(stored: Array, header: Header, shot: Shot) -> tuple[Array, Array]:
 
 def clipping_level(values: Array) -> float:
     """Of a plateau that has only a few hot pixels above it. Infinite if there is none."""
-    count = min(max(values.size // 1000, 4 * LEAST_PLATEAU), values.size)
-    highest = np.partition(np.where(np.isfinite(values), values, 0), -count, axis=None)[-count:]
-    levels, counts = np.unique(highest, return_counts=True)
-    above = count - np.cumsum(counts)
-    for level in levels[(counts >= LEAST_PLATEAU) & (counts > 4 * above) & (levels > 0)][:1]:
-        is_most = np.count_nonzero(values == level) >= values.size * 0.6
-        return math.inf if is_most else float(level)
-    return math.inf
+    some = values.flat[:: values.size // 100_000 | 1]
+    highest = values[values >= np.quantile(np.where(np.isfinite(some), some, 0), 0.99)]
+    levels, counts = np.unique(highest[np.isfinite(highest)], return_counts=True)
+    above = counts.sum() - np.cumsum(counts)
+    plateaus = (counts >= LEAST_PLATEAU) & (counts > 4 * above) & (counts < 0.6 * values.size)
+    return float(min(levels[plateaus & (levels > 0)], default=math.inf))
 
 
 def _encoding(stored: Array, header: Header, shot: Shot) -> tuple[Curve, Array]:

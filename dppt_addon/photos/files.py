@@ -33,6 +33,7 @@ def read_header(path: Path) -> Header:
         f_number=spec.get_float_attribute("FNumber"),
         iso=spec.get_int_attribute("Exif:PhotographicSensitivity")
         or spec.get_int_attribute("Exif:ISOSpeedRatings"),
+        flash=bool(spec.get_int_attribute("Exif:Flash") & 1),
         space=spec.get_string_attribute("colorInteropID"),
         profile=b"" if profile is None else np.asarray(profile, np.uint8).tobytes(),
         gamma=spec.get_float_attribute("oiio:Gamma", float(space.startswith("lin"))),

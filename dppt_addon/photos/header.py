@@ -43,10 +43,12 @@ class Header:
 
 
 def exposure_fields(exif: dict[int, Any]) -> dict[str, Any]:
+    """Those of a `Header` that these tags have."""
     numbers = {"seconds": tags.SECONDS, "f_number": tags.F_NUMBER, "iso": tags.ISO}
     found = {name: exif.get(tag) for name, tag in numbers.items()}
     fields: dict[str, Any] = {n: float(x) for n, x in found.items() if isinstance(x, Real)}
-    return fields | {"flash": isinstance(fired := exif.get(tags.FLASH), int) and fired % 2 == 1}
+    fired = exif.get(tags.FLASH)
+    return fields | ({"flash": fired % 2 == 1} if isinstance(fired, int) else {})
 
 
 def exif_space(exif: dict[int, Any]) -> str:

@@ -4,9 +4,9 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pillow_heif
 
 from ..common.errors import InputError
 from ..model.scene import Array
@@ -37,7 +37,9 @@ def read_heif(path: Path) -> tuple[Array, Array | None]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pillow_heif.HeifFile]:
+def _opened(path: Path) -> Iterator[Any]:
+    import pillow_heif  # Here, as it brings large codecs that few jobs need.
+
     try:
         file = pillow_heif.open_heif(path, convert_hdr_to_8bit=False)
         check_size(file.size, f'"{path}"')

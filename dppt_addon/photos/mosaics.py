@@ -61,7 +61,7 @@ def decoded_mosaic(stored: Array, shot: Shot) -> tuple[Array, Array]:
     if stored.dtype.kind == "f":
         return stored.astype(np.float32), stored >= clipping_level(stored)
     top = shot.white or _white(stored) if stored.dtype == np.uint16 else np.iinfo(stored.dtype).max
-    return stored / np.float32(top), stored >= min(NEARLY_WHITE * top, clipping_level(stored))
+    return stored / np.float32(top), stored >= NEARLY_WHITE * top
 
 
 def whole_cells(shots: Sequence[Shot], span: int) -> int:

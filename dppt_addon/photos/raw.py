@@ -32,7 +32,7 @@ def read_raw_header(path: Path) -> Header:
             seconds=raw.other.shutter_speed,
             f_number=raw.other.aperture,
             iso=raw.other.iso_speed,
-            flash=exposure_fields(exif_of(path))["flash"],
+            flash=exposure_fields(exif_of(path)).get("flash", False),
             balance=(red / green, 1.0, blue / green) if min(red, green, blue) > 0 else (),
         )
 
