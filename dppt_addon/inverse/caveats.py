@@ -105,7 +105,7 @@ def _level_cause(result: Result, error: float) -> str:
         return f"They differ too much from the renders. {_misfit_cause(result)}"
     if len(setups) < FEWEST_SETUPS:
         return "There are too few views. Add some, from other sides or under other lights."
-    return "The surface has too little gloss. A grey card would fix the level."
+    return "They are too faint or too small. A grey card would fix the level."
 
 
 def _misfit_cause(result: Result) -> str:

@@ -1,7 +1,7 @@
 """The state of a calibration, and the steps that change it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -163,21 +163,25 @@ class Calibrator:
 
     def _adjust(self, blocks: list[Block], maps: Maps, scale: float | None = None) -> float:
         """Each block is solved with the first part of the views that says anything about it."""
-        found: dict[str, Array] = {}
+        done: set[str] = set()
         change = 0.0
-        for at in filter(None, (self._linearized(views, scale) for views in self._parts())):
+        for shots in self._parts():
+            views = [view for view in self.problem.views if not shots.isdisjoint(view.shots)]
+            if (at := self._linearized(views, scale)) is None:
+                continue
             for geometric in (True, False):
                 own = [b for b in blocks if self.blocks[b].geometric == geometric]
-                if step := self._step(at, [b for b in own if b.name not in found], maps):
-                    kept = (b.name for b in own if b.name in step.values and not b.nuisance)
-                    found |= {name: step.values[name] for name in kept if name not in found}
+                own = [block for block in own if block.name not in done]
+                if step := self._step(at, own, maps):
                     change = max(change, step.change)
                     self.scatter, self._coherent = step.scatter, step.coherent
-        for block in (block for block in blocks if block.name in found):
-            hasten = maps == "improving" and not self.blocks[block].geometric
-            value = found[block.name]
-            self.state.values[block.name] = self._over_relaxed(block, value) if hasten else value
-        self.apply()
+                    for block in (b for b in own if b.name in step.values and not b.nuisance):
+                        value = step.values[block.name]
+                        if maps == "improving" and not geometric:
+                            value = self._over_relaxed(block, value)
+                        self.state.values[block.name] = value
+                        done.add(block.name)
+            self.apply()
         return change
 
     def _over_relaxed(self, block: Block, value: Array) -> Array:
@@ -232,20 +236,19 @@ class Calibrator:
             self.state.origin = replace(self.state.origin, level_deviation=deviation)
         return step
 
-    def _parts(self) -> Iterator[list[View]]:
-        """Each is spread over the whole capture, and keeps a viewpoint's photos together."""
-        count = math.ceil(len(self.given.shots) / MOST_PHOTOS)
-        runs = (
-            shots[start : start + MOST_PHOTOS // 8]
+    def _parts(self) -> list[set[int]]:
+        """Shots that are spread over the whole capture, with a viewpoint's photos together.
+
+        Later parts repeat some of the first, or each could slide over the surface on its own.
+        """
+        count, length = math.ceil(len(self.given.shots) / MOST_PHOTOS), MOST_PHOTOS // 8
+        runs = [
+            set(shots[start : start + length]) - set(self.state.origin.left_out)
             for shots in Cameras(self.given).placements
-            for start in range(0, len(shots), MOST_PHOTOS // 8)
-        )
-        part_of = {shot: number % count for number, run in enumerate(runs) for shot in run}
-        parts: dict[int, list[View]] = {}
-        for view in self.problem.views:
-            if not set(view.shots) <= set(self.state.origin.left_out):
-                parts.setdefault(part_of[view.shots[0]], []).append(view)
-        return iter(parts.values())
+            for start in range(0, len(shots), length)
+        ]
+        parts = (set().union(*runs[n::count], *runs[:: 3 * count]) for n in range(count))
+        return [part for part in parts if part]
 
     def _value(self, block: Block) -> Array:
         return self.state.values.get(block.name, np.zeros(len(block.directions)))
