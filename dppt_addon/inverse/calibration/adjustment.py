@@ -51,6 +51,8 @@ def adjust(
     extra = [doubts.extra[rows] for _, rows in at.windows.layers]
     precision = np.array([*at.texel_spreads, *[1] * (2 * doubts.geometric)]) ** -2.0
     elimination = Elimination(photos, [1 / (MISFIT**2 + own**2) for own in extra], precision)
+    # Shading can pass for a motion that the alignment, which needs no maps, saw no sign of.
+    first_motion = doubts.geometric and maps != "crude" and not now.any()
     step = np.zeros(len(now))
     for sparse in (False, True):  # The first finds the residuals that give the second its weights.
         left = elimination.residuals(mix @ step)
@@ -67,7 +69,7 @@ def adjust(
         elimination = Elimination(photos, weights, precision)
         hessian, gradient = elimination.normal_equations(len(place))
         counts = redundancy(
-            at.windows, photos, left, weights, usual, solved, mix, maps, doubts.geometric
+            at.windows, photos, left, weights, usual, solved, mix, maps, first_motion
         )
         hessian = mix.T @ hessian @ mix + known.T @ known * counts.max()
         gradient = mix.T @ gradient - known.T @ wanted * counts.max()

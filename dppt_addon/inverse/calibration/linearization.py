@@ -79,7 +79,12 @@ class Linearization:
             self.diffuse, self.gloss = both.clip(0), (own - both).clip(0)
 
     def match_colors(self) -> None:
-        """Scale the model to each tie point's colour in the photos, which the maps may lack."""
+        """Scale the model to each tie point's colour in the photos, which the maps may lack.
+
+        This is for finding photos that are far off, so shading and gloss count too. Later steps
+        take back what only those have shown.
+        """
+        self._texture_gradient, self.gloss = self.windows.gradient, 0 * self.gloss
         tie = self.windows.tie[self.windows.window]
         photo, render = (
             np.stack(

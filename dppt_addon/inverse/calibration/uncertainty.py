@@ -90,11 +90,13 @@ def redundancy(
     blocks: Sequence[Block],
     mix: Array,
     maps: Maps,
-    geometric: bool,
+    wary: bool,
 ) -> Array:
     """For each block, how many of the weighted values count as one independent value.
 
     `mix` takes the blocks' values to the photos' keys, and `usual` is the residuals' scatter.
+    If `wary`, a photo has no more independent errors than regions, and what the model
+    lacks counts against a photo's own blocks too.
     """
     regions = [windows.region[windows.window[rows]] for _, rows in windows.layers]
     starts = np.cumsum([0, *(len(block.directions) for block in blocks)])
@@ -106,11 +108,15 @@ def redundancy(
     lack = 1 + coherent * (usual / MISSING_EFFECT) ** 2 * (maps == "settled")
     share = 1 if maps == "crude" else coherent
     # A small photo has few regions to err in, and each unknown can take up one's error.
-    present = np.inf if maps == "crude" else np.median([len(np.unique(own)) for own in regions])
+    present = np.median([len(np.unique(own)) for own in regions])
     errors = [
         share
-        * (own.max() if block.family or block.per_photo else own.sum() * lack / VIEWPOINTS)
-        / np.clip(present - len(block.directions) if geometric else np.inf, 1, block.regions)
+        * (
+            own.max() * (lack if wary else 1)
+            if block.family or block.per_photo
+            else own.sum() * lack / VIEWPOINTS
+        )
+        / np.clip(present - len(block.directions) if wary else np.inf, 1, block.regions)
         for block, own in zip(blocks, values, strict=True)
     ]
     return np.asarray((noise / np.diff(starts)).clip(1) + errors)

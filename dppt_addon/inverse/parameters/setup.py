@@ -74,6 +74,7 @@ class Setup(Kind):
         return {name for name, lamp in Lights(self.job).lamps.items() if lamp.camera}
 
     def _turned(self) -> Iterator[Direction]:
+        """Not both sides at once, which changes no highlight: other errors would pass for that."""
         job, lamps = self.job, Lights(self.job).lamps
         analyzers = {Key("analyzer", index): RIGHT_ANGLE for index in Filters(job).dials}
         if not analyzers and not any(shot.sensor for shot in job.shots):
@@ -84,8 +85,6 @@ class Setup(Kind):
             yield analyzers
         for keys in _together_and_alone(filters):
             yield dict.fromkeys(keys, RIGHT_ANGLE)
-        if analyzers and filters:
-            yield analyzers | dict.fromkeys(filters, RIGHT_ANGLE)
         bare = [name for name, lamp in lamps.items() if lamp.filter.kind == "NONE"]
         for eighth in range(4) if bare and not filters else ():
             angles = {Key("polarizer", name): eighth * RIGHT_ANGLE / 2 for name in bare if eighth}
