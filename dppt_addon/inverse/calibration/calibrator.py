@@ -262,9 +262,7 @@ class Calibrator:
         likely = block.name == LEVEL or (self.blocks[block].asked and not block.family)
         if likely and maps != "settled":
             block = replace(block, hint=HINT)
-        if (
-            block.name == LEVEL
-        ):  # An albedo is between black and white, and no guess is exactly right.
+        if block.name == LEVEL:  # An albedo is between black and white, and no guess is exact.
             least, most = self._value(block) + gain_range(self.problem.parameters, self.maps)
             block = replace(block, bounds=(least, most))
             if self.state.guessed:
