@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import drjit as dr
 import mitsuba as mi
@@ -15,6 +16,7 @@ from ..model.shots import Shot
 from ..optics.stokes import Stokes, measure
 from ..sensor.analyzer import shot_rows
 from ..sensor.chroma import Subsampling
+from ..tracing.allotment import AdaptiveRenderer
 from ..tracing.budget import budget
 from ..tracing.transfer import upload, upload_columns
 from ..tracing.views import Pixels
@@ -22,6 +24,8 @@ from .observations import Observations
 
 PATHS = 8
 """The most that a pixel of a batch gets in one launch."""
+DARK = 0.5
+"""Of the mean brightness. Below it, errors count as absolute rather than relative."""
 FIREFLY = 200
 """No path counts as more than this many times its pixel's brightness in the photos.
 
@@ -96,6 +100,11 @@ class Batches:
             part.used[wanted >= total] = False
             each.append(_batch(part, shots, components, brightness, *features))
         return cls(each, brightness, int(observations.used.sum()), shots)
+
+    @cached_property
+    def renderers(self) -> list[AdaptiveRenderer]:
+        """They learn which pixels are noisy, whatever the maps."""
+        return [AdaptiveRenderer(batch.pixels, DARK * self.brightness) for batch in self.each]
 
 
 def _even(total: int, most: int) -> int:

@@ -14,16 +14,17 @@ from ..tracing.device_scene import DeviceScene
 from ..tracing.integrator import Samples
 from ..tracing.maps import blank
 from ..tracing.sampling import Sampling, finite
+from ..tracing.table import columns, packet
 from ..tracing.transfer import download_columns
-from .batches import Batch
-from .loss import DARK, Loss
+from .batches import DARK, Batch
+from .loss import Loss
 from .objective import Objective
 from .parameters.maps import MapParameters
 from .smoothness import MapPrior
-from .solvers.blocks import Blocks, Vector, columns, packet
+from .solvers.blocks import Blocks, Vector
 from .solvers.gauss_newton import Step
 
-PROBES, MOST_PASSES = 64, 32
+PROBES, MOST_PASSES = 32, 32
 """Pixels that each texel's information is to be a mean over, and the most passes for that."""
 RESOLVED = 1 / 3
 """The sharpness of a pixel that covers about four texels."""

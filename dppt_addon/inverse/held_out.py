@@ -32,7 +32,7 @@ def held_out_error(
     held = replace(observations, used=observations.used & _held_out(observations, problem))
     if not held.used.any():
         return math.nan
-    batches = problem.batches(held, objective.batches.brightness)
+    batches = problem.batches(held[held.used.any(axis=(1, 2))], objective.batches.brightness)
     return math.sqrt(max(objective.changed(batches=batches, start=maps).variance(True), 0))
 
 

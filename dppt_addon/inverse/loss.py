@@ -17,10 +17,8 @@ from ..model.scene import Array
 from ..model.shots import Shot
 from ..optics.stokes import Stokes
 from ..tracing.transfer import upload
-from .batches import Reading
+from .batches import DARK, Reading
 
-DARK = 0.5
-"""Of the mean brightness. Below it, errors count as absolute rather than relative."""
 OUTLIER = 10.0
 """A residual of this many times the usual scatter has half of the weight."""
 LEAST_ERROR = 0.005

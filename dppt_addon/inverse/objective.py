@@ -1,7 +1,7 @@
 """How far the renders are from the photos, and the gradient and Hessian of that distance.
 
 The loss is a weighted square of the *expected* render's residual. It stays unbiased under
-Monte Carlo noise because its three factors never share a random number:
+Monte Carlo noise because its three factors have paths of their own:
 
 - the weights come from earlier steps' renders,
 - the residual from a render of its own,
@@ -24,11 +24,12 @@ from ..tracing.derivatives import TexelDerivative
 from ..tracing.device_scene import DeviceScene
 from ..tracing.integrator import backpropagate_and_render, texel_derivatives
 from ..tracing.sampling import Random, finite
+from ..tracing.table import columns, packet, padded
 from ..tracing.transfer import download_columns, upload
 from .batches import PATHS, Batch, Batches
 from .loss import Loss, shot_weights
 from .parameters.maps import MapParameters
-from .solvers.blocks import Blocks, Vector, columns, packet, padded, triangle
+from .solvers.blocks import Blocks, Vector, triangle
 from .tracer import Tracer, mean_of
 
 GRADIENT_PATHS = 2
@@ -55,8 +56,6 @@ class _Memory:
     renders: list[Stokes]
     loss: Loss
     misfits: Array
-    paths: int = PATHS
-    """For the next residual: fewer where the photos are far from the model anyway."""
 
 
 @dataclass(eq=False)
@@ -92,7 +91,8 @@ class Objective:
     @cached_property
     def _memory(self) -> _Memory:
         batches = self.batches
-        renders = [self.render(self.start, batch) for batch in batches.each]
+        indices = range(len(batches.each))
+        renders = [self._render_adaptively(self.start, k, self._paths) for k in indices]
         memory = _Memory(renders, Loss.of(batches.brightness, len(batches.shots)), np.zeros(0))
         for _ in range(4):
             sizes = self._blank_sizes()
@@ -105,16 +105,27 @@ class Objective:
         return self.tracer.frozen(MapParameters.to_maps, self.parameters, values)
 
     def render(self, maps: mi.Float, batch: Batch, paths: int = 0) -> Stokes:
-        if self.rough and self.tracer.repeats == 1:
-            paths = paths or GRADIENT_PATHS
-        return self.tracer.render(self.device_scene, maps, batch.pixels, paths)
+        return self.tracer.render(self.device_scene, maps, batch.pixels, paths or self._paths)
+
+    def _render_adaptively(self, maps: mi.Float, batch: int, paths: int) -> Stokes:
+        tracer, renderer = self.tracer, self.batches.renderers[batch]
+        return mean_of(
+            renderer.render(tracer.frozen, self.device_scene, maps, tracer.sampling(paths))
+            for _ in range(tracer.repeats)
+        )
+
+    @property
+    def _paths(self) -> int:
+        tracer = self.tracer
+        fewer = GRADIENT_PATHS if self.rough else tracer.enough_paths
+        return min(tracer.paths, fewer) if tracer.repeats == 1 else tracer.paths
 
     def evaluate(self, maps: mi.Float) -> Evaluation:
         gradient, reviews, sizes = self.parameters.blank(), [], self._blank_sizes()
-        tracer, frozen = self.tracer, self.tracer.frozen
-        paths = 0 if self.rough or tracer.repeats > 1 else min(self._memory.paths, tracer.paths)
+        tracer, frozen, paths = self.tracer, self.tracer.frozen, self._paths
         for index, (batch, remembered) in enumerate(self._pairs()):
-            light, fixed = self.render(maps, batch, paths), (self.device_scene, maps, batch.pixels)
+            light = self._render_adaptively(maps, index, paths)
+            fixed = self.device_scene, maps, batch.pixels
             adjoint = frozen(_adjoint, self.loss, batch, remembered, light)
             other = mean_of(
                 frozen(backpropagate_and_render, *fixed, sampling, adjoint, gradient)
@@ -125,9 +136,7 @@ class Objective:
             )
             reviews.append(found)
         variance, noise = np.sum(list(map(download_columns, reviews)), axis=(0, 1), dtype=float)
-        self._memory.paths = _enough_paths(
-            variance, noise / (1 / (paths or PATHS) + 1 / GRADIENT_PATHS)
-        )
+        tracer.enough_paths = _enough_paths(variance, noise / (1 / paths + 1 / GRADIENT_PATHS))
         _reweigh(self._memory, sizes, self.batches.shots)
         share = dr.opaque(mi.Float, 1 / tracer.repeats)
         by_parameters = frozen(_chain, self.parameters, maps, gradient, share)
@@ -139,7 +148,7 @@ class Objective:
         loss, total = self.loss if robust else replace(self.loss, scatter=mi.Float(1)), 0.0
         dr.make_opaque(loss)
         for pair in self._pairs():
-            renders = [self.render(self.start, pair[0]) for _ in range(2)]
+            renders = [self.render(self.start, pair[0], self.tracer.paths) for _ in range(2)]
             _, sums = self.tracer.frozen(_review, loss, *pair, *renders, self._blank_sizes())
             total += sums.x[0]
         return total / self.batches.count

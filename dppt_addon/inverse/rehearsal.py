@@ -81,12 +81,13 @@ class Rehearser:
     ) -> Rehearsal:
         observations, deadline, atlas = self.observations, self.deadline, problem.atlas
         known = without_held_out(observations, problem)
-        objective, parameters = problem.objective(known, self.whole.tracer), problem.parameters
+        objective = problem.objective(known, self.whole.tracer, start)
         if start is None:
-            start = first_estimate(objective, atlas, deadline, whole=self.whole).objective.start
+            objective = first_estimate(objective, atlas, deadline, whole=self.whole).objective
+        start, parameters = objective.start, problem.parameters
         if deadline.passed:
             return Rehearsal(problem, start, start, stiffening)
-        objective, prior = objective.changed(start=start), MapPrior.build(atlas, stiffening)
+        prior = MapPrior.build(atlas, stiffening)
         prior = learned(prior.anchored(parameters, start), objective, atlas)
         steps, maps = refine(objective, prior, State.at(parameters.from_maps(start))), start
         for _ in range(STEPS):

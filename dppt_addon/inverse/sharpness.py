@@ -11,10 +11,10 @@ from ..tracing.device_scene import DeviceScene
 from ..tracing.integrator import Samples
 from ..tracing.maps import blank
 from ..tracing.sampling import Sampling
+from ..tracing.table import columns, packet
 from ..tracing.views import Pixels
 from .objective import Objective
 from .smoothness import MapPrior
-from .solvers.blocks import columns, packet
 
 AT_A_POINT = 4 / 9
 """The mean overlap of a bilinear footprint with itself."""

@@ -15,6 +15,7 @@ from ..tracing.device_scene import DeviceScene
 from ..tracing.integrator import Samples
 from ..tracing.maps import Atlas, blank
 from ..tracing.sampling import Sampling
+from ..tracing.table import columns, packet
 from ..tracing.transfer import download_columns
 from .batches import Batch
 from .confidence import confidence_maps
@@ -25,7 +26,7 @@ from .observations import gather
 from .problem import Problem
 from .sharpness import sharpness
 from .smoothness import MapPrior
-from .solvers.blocks import Vector, columns, packet
+from .solvers.blocks import Vector
 from .tracer import Tracer
 
 USUAL_NOISE = 0.02

@@ -14,10 +14,9 @@ from ..tracing.device_scene import DeviceScene
 from ..tracing.freezer import Freezer
 from ..tracing.integrator import render
 from ..tracing.sampling import Sampling
-from ..tracing.transfer import download_columns
+from ..tracing.transfer import download_columns, upload
 from ..tracing.views import Pixels
-from .batches import PATHS, Batches
-from .loss import DARK
+from .batches import DARK, PATHS, Batches
 
 MOST_NOISE, MOST_REPEATS = 0.05, 16
 """A step's launches are repeated, up to a limit, to bring a render's relative variance to this.
@@ -26,10 +25,15 @@ Noise in the residual multiplies noise in the derivative, so in noisy light few 
 get further than many quick ones.
 """
 
+NOISE_PROBES = 4096
+"""Pixels of a batch."""
+
 
 class Tracer:
     def __init__(self, seed: int, paths: int = PATHS) -> None:
         self.frozen, self.paths, self.repeats = Freezer(), paths, 1
+        self.enough_paths = paths
+        """For a residual: fewer while the photos are far from the model anyway."""
         self._seeds = count(hash((seed, 1)))
 
     def reseed(self, number: int) -> None:
@@ -49,8 +53,11 @@ class Tracer:
         """Choose the repeats by the relative variance of one render."""
         self.repeats, total = 1, 0.0
         for batch in (sampled := batches.each[:: len(batches.each) // 4 + 1]):
-            renders = (self.render(scene, maps, batch.pixels) for _ in range(2))
-            first, second = (download_columns(light[0]) for light in renders)
+            chosen = upload(np.linspace(0, dr.width(batch.pixels) - 1, NOISE_PROBES, dtype=int))
+            dr.make_opaque(pixels := dr.gather(Pixels, batch.pixels, chosen))
+            first, second = (
+                download_columns(self.render(scene, maps, pixels)[0]) for _ in range(2)
+            )
             relative = (first - second) / (first + second + 4 * DARK * batches.brightness)
             total += 2 * float(np.square(relative).mean())
         self.repeats = min(math.ceil(total / len(sampled) / MOST_NOISE), MOST_REPEATS) or 1

@@ -20,7 +20,7 @@ from .replay import fold, replay
 from .sampling import Random, Sampling, finite
 from .views import CameraRay, Pixels
 
-_GOLDEN = 0.6180339887498949
+GOLDEN = 0.6180339887498949
 
 
 @dataclass
@@ -37,14 +37,26 @@ class Samples:
         lane = dr.arange(mi.UInt32, dr.width(pixels) * sampling.count)
         pixel = lane // sampling.opaque_count
         rank = mi.Float(lane - pixel * sampling.opaque_count)
-        lattice = mi.Point2f(rank / mi.Float(sampling.opaque_count), rank * _GOLDEN)
+        lattice = mi.Point2f(rank / mi.Float(sampling.opaque_count), rank * GOLDEN)
         shifted = lattice + Random.seeded(sampling.seed, ~pixel).two()
+        return cls.at(scene, pixels, pixel, shifted, Random.seeded(sampling.seed, lane))
+
+    @classmethod
+    def at(
+        cls,
+        scene: DeviceScene,
+        pixels: Pixels,
+        pixel: mi.UInt32,
+        place: mi.Point2f,
+        random: Random,
+    ) -> "Samples":
+        """The fractional part of `place` says where in its pixel a path starts."""
         view, corner, span, ceiling = (
             dr.gather(type(field), field, pixel)
             for field in (pixels.view, pixels.corner, pixels.span, pixels.ceiling)
         )
-        offset = scene.cameras.spread(view, shifted - dr.floor(shifted), span)
-        random, disc = Random.seeded(sampling.seed, lane), None
+        offset = scene.cameras.spread(view, place - dr.floor(place), span)
+        disc = None
         if scene.cameras.have_aperture:
             disc = dr.select(span > 0, mi.warp.square_to_uniform_disk_concentric(random.two()), 0)
         camera_ray = scene.cameras.camera_ray(view, corner + span / 2 + offset, disc)

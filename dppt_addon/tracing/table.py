@@ -71,5 +71,19 @@ def read_packet(
     return dr.gather(mi.ArrayXf, data, index, active, shape=(width, dr.width(index)))
 
 
+def padded(count: int) -> int:
+    """The floats that an entry takes in a buffer, if it has `count` numbers."""
+    return -(-count // PACKET) * PACKET
+
+
+def packet(numbers: list[mi.Float]) -> mi.ArrayXf:
+    return mi.ArrayXf([*numbers, *[mi.Float(0)] * (padded(len(numbers)) - len(numbers))])
+
+
+def columns(buffer: mi.Float, count: int, entries: mi.UInt32) -> list[mi.Float]:
+    """The `count` numbers of each entry, from a buffer of packets."""
+    return list(read_packet(buffer, entries, True, padded(count)))[:count]
+
+
 def _packets(columns: tuple[tuple[str, int, bool], ...]) -> int:
     return -(-sum(width for _, width, _ in columns) // PACKET)

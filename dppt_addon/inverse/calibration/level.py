@@ -35,7 +35,7 @@ def missing_gain(objective: Objective) -> float:
     white, ratios = objective.maps(values), []
     for batch in objective.batches.each:
         uncapped = replace(batch.pixels, ceiling=upload(np.full(dr.width(batch.pixels), np.inf)))
-        light = objective.tracer.render(objective.device_scene, white, uncapped)
+        light = objective.changed(rough=True).render(white, replace(batch, pixels=uncapped))
         ratios.append([_ratios(reading, light) for reading in batch.readings])
     found: Array = np.concatenate(ratios, axis=1)
     found = found[:, np.isfinite(found).any(axis=0)]

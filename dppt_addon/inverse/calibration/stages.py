@@ -82,11 +82,12 @@ def refine(
     maps: Maps = "improving",
     anew: bool = True,
 ) -> Iterator[None]:
-    """`change` is that of the step before. The maps are estimated `anew` after a large one."""
+    """`change` is that of the step before. The maps are estimated `anew` after one that is large,
+    also beside what they leave unexplained."""
     if calibrator.has_moved:  # The alignment's last step was taken whole, with all of its noise.
         change = change or min(calibrator.scatter, FAR)
     while calibrator.state.rounds < MOST_ROUNDS:
-        if anew and change > FAR:
+        if anew and change > max(FAR, calibrator.scatter):
             calibrator.estimate_maps(deadline)
         calibrator.refine_maps()
         last, change = change, calibrator.adjust(maps)

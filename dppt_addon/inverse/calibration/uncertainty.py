@@ -11,7 +11,8 @@ from typing import Literal
 import numpy as np
 
 from ...model.scene import Array
-from ..loss import DARK, OUTLIER, relative_unit
+from ..batches import DARK
+from ..loss import OUTLIER, relative_unit
 from ..parameters.kind import REGIONS, VIEWPOINTS, Block
 from ..solvers.levenberg_marquardt import MISFIT
 from ..solvers.schur import Photo

@@ -12,8 +12,9 @@ import numpy as np
 
 from ...model.scene import Array
 from ...tracing.maps import CHANNELS, blank
+from ...tracing.table import columns
 from ...tracing.transfer import upload
-from ..solvers.blocks import Vector, columns
+from ..solvers.blocks import Vector
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from ...tracing.deformable import DeformableMesh
 from ...tracing.images import Frame
 from ...tracing.shape_integrator import ShapeIntegrator
 from ...tracing.views import group
-from ..batches import PATHS
-from ..loss import DARK, LEAST_ERROR, inlier_share, relative_unit, shot_weights
+from ..batches import DARK, PATHS
+from ..loss import LEAST_ERROR, inlier_share, relative_unit, shot_weights
 from ..measurements import Measurements
 from ..solvers.large_steps import LargeSteps
 

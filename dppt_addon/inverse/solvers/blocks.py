@@ -8,8 +8,6 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from ...tracing.table import PACKET, read_packet
-
 Vector: TypeAlias = list[mi.Float]
 
 
@@ -95,17 +93,3 @@ class Factors:
 
 def triangle(size: int) -> int:
     return size * (size + 1) // 2
-
-
-def padded(count: int) -> int:
-    """The floats that a texel takes in a buffer, if it has `count` numbers."""
-    return -(-count // PACKET) * PACKET
-
-
-def packet(numbers: Vector) -> mi.ArrayXf:
-    return mi.ArrayXf([*numbers, *[mi.Float(0)] * (padded(len(numbers)) - len(numbers))])
-
-
-def columns(buffer: mi.Float, count: int, texels: mi.UInt32) -> Vector:
-    """The `count` numbers of each texel, from a buffer of packets."""
-    return list(read_packet(buffer, texels, True, padded(count)))[:count]

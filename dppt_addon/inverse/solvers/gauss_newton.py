@@ -73,7 +73,7 @@ def refine(objective: Objective, prior: MapPrior, state: State, taken: int = 0) 
     hessian, found = objective.hessian(maps), objective.evaluate(maps)
     variance, state = max(found.variance, 0), replace(state, gradient=_twin(found.gradient))
     for number in count(taken + 1):
-        if number % 3 == 1 if objective.rough else number < 10 or number % 2:
+        if number % 3 == 1 or (number < 7 and not objective.rough):
             hessian = objective.tracer.frozen(_blend, hessian, objective.hessian(maps))
         # The unknowns soak up their share of the photos' noise, which hides it from the residual.
         soaked = hessian.seen_count() * len(state.values) / objective.batches.count

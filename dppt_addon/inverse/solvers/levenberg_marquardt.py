@@ -17,12 +17,13 @@ from ...tracing.direct import DirectLight
 from ...tracing.forward import jacobian
 from ...tracing.integrator import Samples
 from ...tracing.sampling import Sampling
+from ...tracing.table import columns, packet, padded
 from ...tracing.transfer import upload
 from ..batches import Batch
 from ..loss import OUTLIER, Loss
 from ..objective import Objective
 from ..parameters.maps import MapParameters
-from .blocks import Blocks, Vector, columns, packet, padded, triangle
+from .blocks import Blocks, Vector, triangle
 
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 8
 MISFIT = 0.1
