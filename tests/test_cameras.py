@@ -8,7 +8,7 @@ import sets
 from captures import from_grey, solved
 from models import camera, linear, material, point_lamp, pose, shot, square
 
-from dppt.dppt_addon.inverse.calibration import calibrator, parts
+from dppt.dppt_addon.inverse.calibration import model, parts
 from dppt.dppt_addon.inverse.corrections import corrected, findings
 from dppt.dppt_addon.inverse.parameters.cameras import Cameras
 from dppt.dppt_addon.model.job import Job
@@ -152,8 +152,8 @@ def test_a_fixed_camera_is_found_by_the_outline(tmp_path):
 @pytest.mark.usefixtures("all_windows")
 def test_many_large_photos_are_aligned_in_parts_and_at_their_own_resolution(exact, monkeypatch):
     monkeypatch.setattr(parts, "MOST_PHOTOS", 16)
-    monkeypatch.setattr(calibrator, "PIXELS", 15_000)
-    monkeypatch.setattr(calibrator, "PIXELS_PER_VIEW", 0)
+    monkeypatch.setattr(model, "PIXELS", 15_000)
+    monkeypatch.setattr(model, "PIXELS_PER_VIEW", 0)
     shots = list(exact)
     shots[1::3] = shaken(exact[1::3], 2)
     assert pixels_off(fitted(shots), exact).max() < 0.25

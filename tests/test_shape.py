@@ -9,6 +9,7 @@ from models import camera, linear, material, point_lamp, pose, shot, square, tra
 from paper_recovery import normal_error
 from solids import icosphere, solid
 
+from dppt.dppt_addon.inverse import proxy
 from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.scene import Lamp, Lens, Scene
 from dppt.dppt_addon.model.settings import Settings
@@ -69,8 +70,34 @@ def test_the_shapes_gradient_agrees_with_finite_differences(name):
     assert terms.sum() == pytest.approx(expected, rel=0.03, abs=0.01 * np.abs(terms).sum())
 
 
-def test_a_pear_gets_no_spike_where_the_spheres_highlight_was(tmp_path):
-    points, faces = icosphere(4)
+def test_a_scan_follows_its_proxy_smoothly_and_keeps_its_detail(monkeypatch):
+    monkeypatch.setattr(proxy, "MOST_TRIANGLES", 2000)
+    points, faces = icosphere(5)
+    points = (
+        points * (1, 1, 0.02) * (1 + 0.002 * np.sin(90 * points[:, :1]))
+    )  # Thinner than a cell.
+    stand_in = proxy.Proxy([FLOOR, solid(points, faces)], [1])
+    floor, coarse = stand_in.meshes
+    assert 1000 < len(coarse.triangles) < 4000
+    assert np.ptp(coarse.vertices[:, 2]) > 0.035
+
+    def bent(at):
+        return at + 0.1 * np.sin(2 * at[:, [1, 0, 0]])
+
+    same, scan = stand_in.followed([floor, replace(coarse, vertices=bent(coarse.vertices))])
+    assert same is FLOOR
+    assert np.abs(scan.vertices - bent(points)).mean() < 0.002
+
+
+@pytest.mark.parametrize(
+    ("level", "degrees"), [(4, 2.5), pytest.param(6, 3.5, marks=pytest.mark.slow)]
+)
+def test_a_pear_gets_no_spike_where_the_spheres_highlight_was(
+    tmp_path, monkeypatch, level, degrees
+):
+    """The finer mesh is fitted by way of a proxy."""
+    monkeypatch.setattr(proxy, "MOST_TRIANGLES", 6000)
+    points, faces = icosphere(level)
     z, eye = points[:, 2:], camera(pose((0, -5, 0), up=(0, 0, 1)), 0.55)
     pear = solid(points * (0.85 + 0.22 * z * z - 0.25 * np.sin(2 * z) * (1 - z * z)), faces)
     lamp = point_lamp(pose((1.5, -4.5, 1.5), up=(0, 0, 1)), 40, filter=linear(0))
@@ -79,4 +106,6 @@ def test_a_pear_gets_no_spike_where_the_spheres_highlight_was(tmp_path):
     shots = sets.photographed(scene, shots, tmp_path, 96, 64)
     scene = replace(scene, meshes=(solid(0.9 * points, faces),))
     result = sets.recovered(Job(scene, shots, Settings(solve=("shape",), depth=3)))
-    assert normal_error(solid(0.9 * points + result.shapes["Solid"], faces), pear, eye.pose) < 2.5
+    assert (
+        normal_error(solid(0.9 * points + result.shapes["Solid"], faces), pear, eye.pose) < degrees
+    )

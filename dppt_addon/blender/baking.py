@@ -5,6 +5,7 @@ Shader nodes and groups then work as they are, and one sample for each texel is 
 """
 
 from dataclasses import replace
+from functools import reduce
 
 import bpy
 import numpy as np
@@ -25,7 +26,7 @@ _COVERAGE = "coverage"
 
 def can_hold_bake(uvs: Array) -> bool:
     """Whether triangles with these UVs lie in the unit square, each in a place of its own."""
-    if uvs.min() < -1e-4 or uvs.max() > 1 + 1e-4 or not np.ptp(uvs, axis=1).any():
+    if uvs.min() < -1e-4 or uvs.max() > 1 + 1e-4 or (uvs[:, 1:] == uvs[:, :1]).all():
         return False
     probes = uvs[:: len(uvs) // 500 + 1].mean(axis=1)
     points = np.pad(_near(uvs, probes).reshape(-1, 2), ((0, 0), (0, 1)))
@@ -40,7 +41,8 @@ def _near(uvs: Array, probes: Array) -> Array:
     before = np.zeros((SIZE + 1, SIZE + 1), int)
     before[x + 1, y + 1] = 1
     before = before.cumsum(axis=0).cumsum(axis=1)
-    (left, bottom), (right, top) = corners.min(axis=1).T, corners.max(axis=1).T + 1
+    each = corners.swapaxes(0, 1)
+    (left, bottom), (right, top) = reduce(np.minimum, each).T, reduce(np.maximum, each).T + 1
     inside = before[right, top] - before[left, top] - before[right, bottom] + before[left, bottom]
     return uvs.compress(inside > 0, axis=0)
 

@@ -43,6 +43,8 @@ from .unseen import keep_unseen
 
 SECONDS_PER_TEXEL = 1.5e-6
 """Kept back from a time limit, for filling the maps, writing them and packing them."""
+LEAST_FOR_MAPS = 5
+"""Seconds of a time limit that calibration does not share in."""
 SHAPE_SIZES = (1, 16, 64)
 """Of the maps before each turn of the shape. Finer ones would paint on what a wrong shape lacks."""
 
@@ -112,7 +114,18 @@ class Solver:
         for number, stage in enumerate(stages):
             rest = stages[number:]
             self.reporter.begin(stage.seconds / sum(later.seconds for later in rest))
-            stage.run(self, deadline.part(stage.weight / sum(later.weight for later in rest)))
+            share = stage.weight / sum(later.weight for later in rest)
+            stage.run(self, self._spare(deadline, stage).part(share))
+
+    def _spare(self, deadline: Deadline, stage: Stage) -> Deadline:
+        """Less the time that must be left after the stage, however short the limit is."""
+        if stage.run not in (Solver.calibrate, Solver.fit_maps):
+            return deadline
+        texels = sum(size**2 for size in self.problem.full.sizes.values())
+        kept = min(SECONDS_PER_TEXEL * texels, deadline.left / 2)
+        if stage.run is Solver.calibrate and self.job.settings.maps:
+            kept += LEAST_FOR_MAPS
+        return Deadline(time.time() + deadline.left - kept, deadline)
 
     def fit_rough_maps(self, deadline: Deadline, turn: int, size: int) -> None:
         """For a turn of the shape. The first shape is too far off to calibrate anything by."""
@@ -173,7 +186,6 @@ class Solver:
     def fit_maps(self, deadline: Deadline) -> None:
         """As a whole and then, if they are too large for that, window by window."""
         problem = self.problem
-        deadline.at -= SECONDS_PER_TEXEL * sum(size**2 for size in problem.full.sizes.values())
         finest = coarser(problem.full, problem.job, problem.views, math.inf, set())
         has_detail = any(size > problem.plan.sizes[key] for key, size in finest.sizes.items())
         spool = None

@@ -147,7 +147,8 @@ class Run(threading.Thread):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            env={**os.environ, "PYTHONPATH": path},
+            # NumPy's matrices are small, and its threads would spin on the cores that trace rays.
+            env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": path},
             encoding="utf-8",
             creationflags=_ON_WINDOWS,
         ) as process:

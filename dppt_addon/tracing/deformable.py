@@ -64,6 +64,11 @@ class DeformableMesh:
             meshes[index] = replace(mesh, vertices=vertices, normals=own, tangents=tangents)
         return tuple(meshes)
 
+    def smooth_normals(self) -> Array:
+        """For each corner of the faces at the start, whatever the artist's are."""
+        smooth = self._normals(self._upload(self.start))[1]
+        return download_columns([part for normal in smooth for part in normal]).reshape(-1, 3, 3)
+
     def blank(self) -> mi.Float:
         return dr.zeros(mi.Float, len(self.face_of) * CORNER_FLOATS)
 

@@ -24,8 +24,9 @@ from ..plan import Plan, coarser
 from ..problem import Problem
 from ..reporter import Reporter
 from ..tracer import Tracer
-from .calibrator import Calibrator, most_pixels
+from .calibrator import Calibrator
 from .migration import from_format_1
+from .model import most_pixels
 from .patches import materials_under
 from .pyramid import Pyramid, finest_spans
 from .state import CalibrationState
@@ -84,6 +85,7 @@ def refine(
 ) -> Iterator[None]:
     """`change` is that of the step before. The maps are estimated `anew` after one that is large,
     also beside what they leave unexplained."""
+    slack = max(calibrator.given.settings.effort.slack, 1) ** 0.5
     if calibrator.has_moved:  # The alignment's last step was taken whole, with all of its noise.
         change = change or min(calibrator.scatter, FAR)
     while calibrator.state.rounds < MOST_ROUNDS:
@@ -92,7 +94,7 @@ def refine(
         calibrator.refine_maps()
         last, change = change, calibrator.adjust(maps)
         yield
-        if last + change < calibrator.scatter / 4:  # One step may be short by chance.
+        if last + change < calibrator.scatter * slack / 4:  # One step may be short by chance.
             return
 
 
@@ -244,7 +246,10 @@ def calibrate(
         state.origin, state.guessed = trial.calibration, bool(trial.level)
         state.stage = "" if deadline.passed else SET_UP
         journal.write("calibration", **state.entry())
-    calibrator = Calibrator(small, measurements, pyramid, tracer, state)
+        if deadline.passed:
+            pyramid.remove()
+            return replace(state.origin, finished=False), small, None
+    calibrator = Calibrator(small, measurements, pyramid, tracer, state, deadline)
 
     def rounds() -> Iterator[None]:
         for stage in list(STAGES)[names.index(state.stage) - 1 :]:

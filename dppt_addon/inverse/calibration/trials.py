@@ -26,6 +26,7 @@ from .level import missing_gain
 
 PIXELS = 20_000
 """In all photos together: enough for highlights, and too few for a camera's error to matter."""
+MOST_VIEWS = 64
 MISTAKE_ODDS = 1 / 20
 """Of any one mistake, before a photo is seen."""
 
@@ -52,7 +53,9 @@ class Trials:
     def __init__(self, problem: Problem, measurements: Measurements, tracer: Tracer) -> None:
         plan = coarser(problem.plan, problem.job, problem.views, PIXELS, set())
         self.problem, self.tracer = problem.replanned(plan), tracer
-        self.observations = gather(self.problem, measurements, tracer.frozen)
+        found = gather(self.problem, measurements, tracer.frozen)
+        lots = np.random.default_rng(0).permutation(len(problem.views))
+        self.observations = found[lots[found.view] < MOST_VIEWS]
 
     def best(self, deadline: Deadline) -> Trial:
         """The scene's own set-up, with one mistake after another mended."""

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from ...tracing.views import group
 from ..batches import DARK, PATHS
 from ..loss import LEAST_ERROR, inlier_share, relative_unit, shot_weights
 from ..measurements import Measurements
+from ..proxy import Proxy
 from ..solvers.large_steps import LargeSteps
 
 SIDE = 192
@@ -60,10 +61,16 @@ def fit_shape(
     journal: Journal,
 ) -> tuple[Mesh, ...]:
     """All meshes, with the `chosen` ones moved. `tell` is given the share done and the error."""
-    deformable, saved = DeformableMesh(job.scene.meshes, chosen), journal.read("vertices")
+    meshes, saved = job.scene.meshes, journal.read("vertices")
+    if saved.get("done", 0) >= 1 and not saved.get("of_proxy"):
+        return DeformableMesh(meshes, chosen).moved(saved["positions"])
+    proxy = Proxy(meshes, chosen)
+    job = replace(job, scene=replace(job.scene, meshes=tuple(proxy.meshes)))
+    deformable = DeformableMesh(proxy.meshes, chosen)
+    saved = saved if len(saved.get("positions", ())) == len(deformable.start) else {}
     done = before = float(saved.get("done", 0))
     if done >= 1:
-        return deformable.moved(saved["positions"])
+        return proxy.followed(deformable.moved(saved["positions"]))
     shots, frames = job.shots, []
     views = group(shots, [shot_size(shot) for shot in shots])
     for index, view in enumerate(views):
@@ -106,8 +113,8 @@ def fit_shape(
         tell(min(done, 1), error)
         if done >= 1 or deadline.passed:
             break
-    journal.write("vertices", done=1, positions=integrator.positions)
-    return deformable.moved(integrator.positions)
+    journal.write("vertices", done=1, positions=integrator.positions, of_proxy=True)
+    return proxy.followed(deformable.moved(integrator.positions))
 
 
 def _pictures(index: int, shot: Shot, photo: Photo, frame: Frame) -> Iterator[_Picture]:

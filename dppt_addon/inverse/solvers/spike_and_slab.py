@@ -118,14 +118,13 @@ class _Posterior:
         self._mean = self._covariance @ (pull * self.unit)
         self._removed, self._rank = np.empty((2 * len(pull), len(pull))), 0
         """The covariance is now less by the product of this one's first rows with themselves."""
-        self._fixed: dict[int, float] = {}
+        self._variances = self._covariance.diagonal() + 1e-14
+        self._fixed = np.full(len(pull), np.nan)
         self.deviations = [self._deviation(index) for index in range(len(places))]
 
     def values(self, block: int) -> Array:
-        found = (self._mean * self.unit)[self.places[block]]
-        return np.array(
-            [self._fixed.get(k, x) for k, x in zip(self.places[block], found, strict=True)]
-        )
+        at = self.places[block]
+        return np.where(np.isnan(self._fixed[at]), self._mean[at] * self.unit[at], self._fixed[at])
 
     def centre(self, blocks: list[int]) -> None:
         """Hold these blocks' mean at zero, but for a hundredth of their spread."""
@@ -143,7 +142,8 @@ class _Posterior:
             rank = self._rank
             for family in reversed(families):
                 free = list(filter(self._is_free, family.blocks))
-                for index in sorted(free, key=self._evidence) if len(free) > 1 else free:
+                is_ranked = family.odds and len(free) > 1
+                for index in sorted(free, key=self._evidence) if is_ranked else free:
                     self.deviations[index] = self._deviation(index)
                     block = family.blocks[index]
                     if block.all_or_none and (family.odds or not block.exact_odds):
@@ -173,7 +173,7 @@ class _Posterior:
         self._fix(self.places[block], np.array([whole * proven]))
 
     def _is_free(self, block: int) -> bool:
-        return not any(place in self._fixed for place in self.places[block])
+        return bool(np.isnan(self._fixed[self.places[block]]).all())
 
     def _marginal(self, places: Array) -> Array:
         removed = self._removed[: self._rank, places]
@@ -181,31 +181,28 @@ class _Posterior:
         return np.asarray(own + 1e-14 * np.eye(len(places)))
 
     def _deviation(self, block: int) -> Array:
-        return np.asarray(
-            self._uncertainty(self.places[block]).diagonal() ** 0.5 * self.slabs[block]
-        )
-
-    def _uncertainty(self, places: Array) -> Array:
-        return np.asarray(self._marginal(places) + np.diag(np.square(self._tolerances[places])))
+        at = self.places[block]
+        variances = np.maximum(self._variances[at], 1e-14) + np.square(self._tolerances[at])
+        return np.asarray(np.sqrt(variances) * self.slabs[block])
 
     def _evidence_with_refinements(self, block: int) -> float:
         """Those can stand in for much of it, but would be taken back along with it."""
-        kept = [
-            k for k in self._refinements.get(self.blocks[block].name, ()) if k not in self._fixed
-        ]
+        finer = self._refinements.get(self.blocks[block].name, ())
+        kept = [place for place in finer if math.isnan(self._fixed[place])]
         alone = self._evidence(block)
         return max(alone, self._evidence(block, kept)) if kept else alone
 
     def _evidence(self, block: int, more: Sequence[int] = ()) -> float:
         """The logarithm of the Bayes factor for correcting it, and `more` places with it."""
         places = np.array([*self.places[block], *more])
-        covariance, mean = self._uncertainty(places), self._mean[places]
+        covariance = self._marginal(places) + np.diag(np.square(self._tolerances[places]))
+        mean = self._mean[places]
         gained = mean @ np.linalg.solve(covariance, mean) / self.redundancy[block]
         return float(gained + np.linalg.slogdet(covariance)[1]) / 2
 
     def _fix(self, places: Array, values: Array) -> None:
         self._observe(places, np.eye(len(places)), values / self.unit[places], 0)
-        self._fixed |= dict(zip(places.tolist(), values.tolist(), strict=True))
+        self._fixed[places] = values
 
     def _observe(self, places: Array, sums: Array, values: Array, variance: float) -> None:
         """Condition on these sums of the `places` having these values."""
@@ -217,3 +214,4 @@ class _Posterior:
         self._mean += np.linalg.solve(root, values - sums @ self._mean[places]) @ rows
         self._removed[self._rank :][: len(rows)] = rows
         self._rank += len(rows)
+        self._variances -= np.square(rows).sum(axis=0)
