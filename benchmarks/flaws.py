@@ -119,7 +119,9 @@ def defocus(shoot: Shoot) -> list[Shoot]:
 
 def vignette(image: Array, random: Random) -> Array:
     """The fourth power of a cosine, about a point a little off the middle."""
-    y, x = (np.indices(image.shape[:2]) + 0.5) / len(image) - 0.5
+    y, x = (
+        (k + 0.5 - k.size / 2) / max(image.shape) for k in np.indices(image.shape[:2], sparse=True)
+    )
     return np.asarray(image * np.cos(0.8 * np.hypot(x - 0.02, y + 0.03))[..., None] ** 4)
 
 

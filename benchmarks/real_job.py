@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import flaws
 import numpy as np
 import sets
 from metering import metered
@@ -17,7 +18,6 @@ from dppt.dppt_addon.model.job import Job
 from dppt.dppt_addon.model.scene import Array, Scene
 from dppt.dppt_addon.model.settings import Settings
 from dppt.dppt_addon.photos.files import read_image, write_image
-from dppt.dppt_addon.photos.pictures import displayed
 from dppt.dppt_addon.photos.resampling import interpolated
 from dppt.dppt_addon.sensor.analyzer import analyzed
 from dppt.dppt_addon.tracing.device_scene import DeviceScene
@@ -36,7 +36,12 @@ def truth() -> dict[str, Array]:
 
 
 def make(folder: Path) -> None:
-    """The photos have direct light and one path for each four pixels, to be made in minutes."""
+    """The photos have direct light and two paths for each four pixels, to be made in minutes.
+
+    They have vignetting and a tone curve. The flash is guessed, and the cameras and the mesh are
+    about four pixels off.
+    """
+    random = np.random.default_rng(0)
     scene = Scene((ball(rings=500),), (material(**truth()),))
     shots = [
         replace(one, photo=folder / f"{index}.jpg", camera=replace(one.camera, span=0.83))
@@ -48,12 +53,15 @@ def make(folder: Path) -> None:
         if not all(shots[index].photo.exists() for index in frame.view.shots):
             stokes = renderer.stokes(frame, 2)
             for shot in (shots[index] for index in frame.view.shots):
-                photo = displayed(2 * analyzed(frame.analyzer(shot), stokes))
+                light = flaws.vignette(analyzed(frame.analyzer(shot), stokes), random)
+                photo = flaws.tone(2 * light.astype(np.float32))
                 write_image(shot.photo, photo.repeat(2, axis=0).repeat(2, axis=1))
-    start = replace(scene, materials=(material(albedo=0.5),))
+    stated = flaws.Shoot(replace(scene, materials=(material(albedo=0.5),)), shots, WIDTH // 4)
+    for flaw in (flaws.mesh, flaws.cameras, flaws.flash):
+        stated = flaw(stated, random)
     for count in (PHOTOS // 4, PHOTOS):
-        own = [s for k, s in enumerate(shots) if k // 2 % (PHOTOS // count) == 0]
-        job = Job(start, tuple(own), Settings(size=SIZE, quality="draft"))
+        own = [s for k, s in enumerate(stated.shots) if k // 2 % (PHOTOS // count) == 0]
+        job = Job(stated.scene, tuple(own), Settings(size=SIZE, quality="draft"))
         save_job(job, job_folder(folder / str(count)))
 
 

@@ -19,8 +19,8 @@ from ..parameters.maps import MapParameters
 from ..smoothness import MapPrior
 from .blocks import Blocks, Vector
 
-MOMENTUM = 0.8
-FIRST_RATE, HALF_LIFE = 0.7, 20
+MOMENTUM = 0.7
+FIRST_RATE, HALF_LIFE = 1.0, 25
 """The share of a Gauss-Newton step that is taken, and the step at which that has halved."""
 JITTER = 0.25
 """The most, in step limits, that the gradient's usual noise may move an unknown in a full step."""
