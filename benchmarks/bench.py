@@ -15,6 +15,7 @@ PAPER = {
     "long_paths": "paper_gradients",
     "angles": "paper_recovery",
     "maps": "paper_recovery",
+    "gloss": "paper_recovery",
     "shapes": "paper_recovery",
 }
 """Each experiment's module, which can be imported only once a device is active."""
@@ -23,6 +24,7 @@ SPEED = dict.fromkeys(("steps", "first_run", "scaling", "leaks"), "speed") | {
 }
 GPU = {"physics": "on_gpu", "agreement": "on_gpu", "long_paths": "paper_gradients", **SPEED}
 GROUPS = {
+    "headline": {"steps": "speed", "sooner": "headline"},
     "paper": PAPER,
     "speed": SPEED | {"features": "features"},
     "gpu": GPU,

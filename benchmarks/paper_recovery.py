@@ -120,6 +120,42 @@ def maps(full: bool, out: Path) -> Iterator[Row]:
     _save(out / "maps.jpg", pictures)
 
 
+def gloss(full: bool, out: Path) -> Iterator[Row]:
+    """The living room's albedo error, with a polished floor and with its gloss misjudged.
+
+    The last row's one photo from each place is taken through a filter that passes the glare. There,
+    the unpolarized fit has those same photos, and knows only how much the filters dim.
+    """
+    size, side, seconds = (1024, 1024, 600) if full else (48, 80, 15)
+    room, shots = sets.living_room(size)
+    floor, wall = room.materials
+    polished = material(albedo=floor.albedo.pixels, roughness=0.1, specular=1)
+    misjudged = material(albedo=floor.albedo.pixels, roughness=0.1, specular=0.5)
+    for name, taken_for, ignored in (
+        ("Polished", polished, False),
+        ("Polished, and taken for half as reflective", misjudged, False),
+        ("Polished, with the filters ignored", polished, True),
+    ):
+        true, stated = (replace(room, materials=(own, wall)) for own in (polished, taken_for))
+        errors = []
+        for is_polarized in (False, True):
+            own = shots[::2] if ignored else shots if is_polarized else unpolarized(shots)
+            with tempfile.TemporaryDirectory() as folder:
+                taken = sets.photographed(true, own, Path(folder), side, 1024)
+                if ignored and not is_polarized:
+                    pairs = zip(unpolarized(own), taken, strict=True)
+                    taken = tuple(replace(s, photo=t.photo, exposure=-2) for s, t in pairs)
+                found = solved(stated, taken, seconds, solve=("albedo",), size=size).maps["Target"]
+            seen = found["confidence"].any(axis=2)
+            errors.append(np.square(found["albedo"] - floor.albedo.pixels)[seen].mean() ** 0.5)
+        yield {
+            "Floor": name,
+            "Unpolarized": errors[0],
+            "Polarized": errors[1],
+            "Ratio": errors[1] / errors[0],
+        }
+
+
 def shapes(full: bool, out: Path) -> Iterator[Row]:
     """From a sphere and one view. Chamfer distance, and mean normal error where the camera sees."""
     points, faces = icosphere(5 if full else 4)

@@ -18,6 +18,7 @@ import sets
 import stock
 from metering import Metered, metered
 from models import ball, material, point_lamp, pose
+from paper_method import PaperMethod, polarized
 
 from dppt.dppt_addon.inverse.measurements import Measurements
 from dppt.dppt_addon.inverse.observations import gather
@@ -82,12 +83,13 @@ def steps(full: bool, out: Path) -> Iterator[Row]:
             theirs = seconds(
                 stock.prb_gradient(job.scene, job.shots, frame.view.size, PATHS, DEPTH)
             )
+            with polarized():
+                papers = seconds(_papers_step(job, frame.view.size))
             yield {
                 "Scene": name,
                 "Step": ours,
-                "Million paths a second": np.prod(frame.shape) * PATHS / ours / 1e6,
-                "Mitsuba's prb": theirs,
-                "Times as fast": theirs / ours,
+                "The paper's method": f"{papers:.3g} ({papers / ours:.1f} times)",
+                "Mitsuba's prb": f"{theirs:.3g} ({theirs / ours:.1f} times)",
                 "The rays alone": rays,
             }
 
@@ -106,6 +108,19 @@ def _step(problem: Problem, frame: Frame) -> Callable[[], object]:
         )
         renderer.backpropagate(frame, rows[..., None] * residual, PATHS, Gradients(gradient))
         return np.array(gradient)
+
+    return run
+
+
+def _papers_step(job: Job, size: tuple[int, int]) -> Callable[[], object]:
+    method = PaperMethod(job.scene, job.shots, size, job.settings.size, DEPTH)
+    photo = read_photo(job.shots[0]).values
+
+    def run() -> object:
+        dr.enable_grad(maps := dr.detach(mi.TensorXf(method.maps.tensor())))
+        method.maps.set_tensor(maps)
+        method.backpropagate(job.shots[0], photo, PATHS)
+        return np.array(dr.grad(maps))
 
     return run
 

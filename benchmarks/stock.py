@@ -33,12 +33,12 @@ def prb_gradient(
         "sensor": {
             "type": "perspective",
             "fov": fov,
-            "to_world": _facing(camera.pose),
+            "to_world": facing(camera.pose),
             "film": film,
         },
         **{f"bsdf{k}": bsdf for k, bsdf in enumerate(bsdfs)},
-        **{f"lamp{k}": _lamp(lamp) for k, lamp in enumerate(shots[0].lamps)},
-        **{f"mesh{k}": _mesh(m, bsdfs[m.materials[0]]) for k, m in enumerate(scene.meshes)},
+        **{f"lamp{k}": lamp(one) for k, one in enumerate(shots[0].lamps)},
+        **{f"mesh{k}": mesh(m, bsdfs[m.materials[0]]) for k, m in enumerate(scene.meshes)},
     }
     if scene.world.radiance.any():
         parts["world"] = {"type": "constant", "radiance": float(scene.world.radiance.mean())}
@@ -75,31 +75,29 @@ def _bsdf(material: Material) -> mi.BSDF:
     )
 
 
-def _lamp(lamp: Lamp) -> dict[str, Any]:
+def lamp(lamp: Lamp) -> dict[str, Any]:
     point = {
         "type": "point",
-        "to_world": _facing(lamp.pose),
+        "to_world": facing(lamp.pose),
         "intensity": lamp.power[1] / 4 / np.pi,
     }
-    return point | (
-        {"type": "spot", "cutoff_angle": degrees(lamp.cone / 2)} if lamp.kind == "SPOT" else {}
-    )
+    angle = degrees(lamp.cone / 2)
+    spot = {"type": "spot", "cutoff_angle": angle, "beam_width": angle - 0.01}
+    return point | spot if lamp.kind == "SPOT" else point
 
 
-def _mesh(mesh: Mesh, bsdf: mi.BSDF) -> mi.Mesh:
+def mesh(mesh: Mesh, bsdf: mi.BSDF) -> mi.Mesh:
     properties, corners = mi.Properties(), mesh.triangles.size
     properties["bsdf"] = bsdf
     found = mi.Mesh(mesh.name, corners, corners // 3, properties, True, True)
     parameters = mi.traverse(found)
     parameters["vertex_positions"] = mesh.vertices[mesh.triangles].ravel()
-    parameters["vertex_normals"], parameters["vertex_texcoords"] = (
-        mesh.normals.ravel(),
-        mesh.uvs.ravel(),
-    )
+    parameters["vertex_texcoords"] = mesh.uvs.ravel()
     parameters["faces"] = np.arange(corners, dtype=np.uint32)
     parameters.update()
+    parameters.update({"vertex_normals": mesh.normals.ravel()})  # New positions would reset them.
     return found
 
 
-def _facing(pose: Array) -> mi.ScalarTransform4f:
+def facing(pose: Array) -> mi.ScalarTransform4f:
     return mi.ScalarTransform4f((pose * (-1, 1, -1, 1)).tolist())
