@@ -155,11 +155,9 @@ def _bare_rays(problem: Problem, frame: Frame) -> Callable[[], object]:
             [first_hit(device_scene, Samples.of(device_scene, pixels, sampling).camera_ray)[1]],
             mi.UInt32(0),
         )
-        for number, (is_shadow, ray) in enumerate(rays):
+        for is_shadow, ray in rays:
             if is_shadow:
-                found.append(
-                    device_scene.geometry.for_shadows.block(view, ray, mi.Bool(True), number == 1)
-                )
+                found.append(device_scene.geometry.for_shadows.block(view, ray, mi.Bool(True)))
             else:
                 found.append(device_scene.geometry.for_bounces.nearest(view, ray, mi.Bool(True))[1])
         return found

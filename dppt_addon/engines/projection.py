@@ -60,7 +60,7 @@ class Scan:
             ray = mi.Ray3f(point.ray(direction), OCCLUSION_REACH * self.extent)
             # A smooth normal sends some rays under the triangle itself.
             above = dr.dot(direction, point.face_normal) > 0
-            blocked = self.geometry.for_camera.block(mi.UInt32(0), ray, above, False)
+            blocked = self.geometry.for_camera.block(mi.UInt32(0), ray, above)
             seen += dr.select(blocked, 0.0, 1 / OCCLUSION_RAYS)
             dr.eval(seen)
         return seen

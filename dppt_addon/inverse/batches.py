@@ -95,9 +95,10 @@ class Batches:
         size, each = _even(total, budget().lanes // PATHS), []
         features = bool(observations.grey.any()), bool(observations.halved.any())
         for start in range(0, total, size):
-            wanted = np.arange(start, start + size)
-            part = observations[wanted.clip(max=total - 1)]
-            part.used[wanted >= total] = False
+            part = observations[start : start + size]
+            if (own := len(part)) < size:
+                part = part[np.arange(size).clip(max=own - 1)]
+                part.used[own:] = False
             each.append(_batch(part, shots, components, brightness, *features))
         return cls(each, brightness, int(observations.used.sum()), shots)
 
@@ -130,7 +131,7 @@ def _radiance(observations: Observations, shots: Sequence[Shot]) -> Array:
 
 
 def _brightness(observations: Observations, shots: Sequence[Shot]) -> float:
-    some = observations[np.arange(0, len(observations), len(observations) // 200_000 | 1)]
+    some = observations[:: len(observations) // 200_000 | 1]
     signed = np.array([shot.signed for shot in shots])
     if signed.all():
         raise InputError("The shots are all S1, S2 or S3. Add their S0 images.")

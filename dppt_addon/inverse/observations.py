@@ -54,7 +54,7 @@ class Observations:
     def __len__(self) -> int:
         return len(self.view)
 
-    def __getitem__(self, rows: Array) -> "Observations":
+    def __getitem__(self, rows: Array | slice) -> "Observations":
         return Observations(**{name: column[rows] for name, column in vars(self).items()})
 
 
@@ -125,8 +125,13 @@ def picked(
     corner = np.stack([x, y], 1).astype(np.float32) * span
 
     def each(values: list[Any], kind: type) -> Array:
+        if all(np.ndim(one) < 2 for one in values):
+            return np.broadcast_to(np.array(values, kind), (len(x), *np.shape(values)))
         columns = [one[y, x] if np.ndim(one) == 2 else np.full(len(x), one) for one in values]
         return np.asarray(np.stack(columns, 1), kind)
+
+    def colors(images: list[Array]) -> Array:
+        return np.stack([_taken(image, y, x) for image in images], 1)
 
     return Observations(
         view=np.full(len(corner), index, np.uint32),
@@ -136,11 +141,18 @@ def picked(
         shot=each([shot for shot, _ in layers], np.uint32),
         turn=each([photo.turn for _, photo in layers], np.float32),
         grey=each([photo.grey for _, photo in layers], np.bool_),
-        halved=np.tile([photo.halved for _, photo in layers], (len(corner), 1, 1)),
-        value=np.stack([photo.values[y, x] for _, photo in layers], 1),
-        clipped=np.stack([photo.clipped[y, x] for _, photo in layers], 1),
-        used=np.stack([photo.used[y, x] for _, photo in layers], 1),
+        halved=each([photo.halved for _, photo in layers], np.bool_),
+        value=colors([photo.values for _, photo in layers]),
+        clipped=colors([photo.clipped for _, photo in layers]),
+        used=colors([photo.used for _, photo in layers]),
     )
+
+
+def _taken(image: Array, y: Array, x: Array) -> Array:
+    """`image[y, x]`, which NumPy takes several times as long for."""
+    if image.flags.c_contiguous:
+        return np.asarray(image.reshape(-1, 3).take(y * image.shape[1] + x, axis=0))
+    return np.stack([image[..., channel][y, x] for channel in range(3)], 1)
 
 
 def joined(parts: list[Observations]) -> Observations:

@@ -33,13 +33,14 @@ class Subsampling:
         x, y = part.corner.T.astype(np.int64)
         place = (part.view.astype(np.int64) << 40) + (y << 20) + x
 
-        def neighbours(axis: int, sign: int) -> mi.UInt32:
-            wanted = place + (sign * (1 - 2 * ((x, y)[axis] & 1)) << 20 * axis)
-            found = np.searchsorted(place, wanted).clip(max=len(place) - 1)
-            exists = (place[found] == wanted) & part.halved[:, slot, axis]
-            return upload(np.where(exists, found, np.arange(len(place))))
-
-        pairs, beyond = ([neighbours(axis, sign) for axis in range(2)] for sign in (1, -1))
+        own, pairs, beyond = np.arange(len(place)), list[mi.UInt32](), list[mi.UInt32]()
+        for axis, step in enumerate((1, 1 << 20)):
+            found = (np.searchsorted(place, place + step) if axis else own + 1).clip(max=own[-1])
+            (has,) = np.nonzero((place[found] == place + step) & part.halved[:, slot, axis])
+            for links, parity in ((pairs, 0), (beyond, 1)):
+                first, other = has[(x, y)[axis][has] & 1 == parity], own.copy()
+                other[first], other[found[first]] = found[first], first
+                links.append(upload(other))
         return cls(pairs, beyond, dr.opaque(mi.Float, _FLOOR * brightness))
 
     def discounted(self, color: mi.Color3f) -> mi.Color3f:

@@ -84,7 +84,7 @@ def sample_entries(
     def is_lit(at: SurfaceInteraction, one: EmitterSample, active: mi.Bool) -> mi.Bool:
         ray = mi.Ray3f(at.ray(one.direction), one.distance)
         faces = active & (dr.dot(at.normal, one.direction) * dr.dot(at.normal, up) > 0)
-        return faces & ~geometry.for_shadows.block(view, ray, faces, False)
+        return faces & ~geometry.for_shadows.block(view, ray, faces)
 
     def entry(offset: mi.Vector3f) -> Entry:
         probe = mi.Ray3f(mi.Point3f(point.position + offset + up * height), -up)

@@ -54,9 +54,7 @@ def first_hit(scene: DeviceScene, camera_ray: CameraRay) -> tuple[Hit, mi.Float]
         mi.Ray3f(camera_ray.ray(camera_ray.near), camera_ray.ray.d),
         camera_ray.far - camera_ray.near,
     )
-    hit, distance = scene.geometry.for_camera.nearest(
-        camera_ray.view, clipped, mi.Bool(True), coherent=True
-    )
+    hit, distance = scene.geometry.for_camera.nearest(camera_ray.view, clipped, mi.Bool(True))
     return hit, distance + camera_ray.near
 
 
@@ -121,9 +119,7 @@ def extend_as_it_is(
     view, index = state.hit.view, state.index
     bsdf = scene.materials.bsdf_at(point, outgoing, maps)
     emitter_samples, entries = _emitter_samples(scene, view, point, random), None
-    light_samples = [
-        _connect(scene, view, point, bsdf, outgoing, one, index == 0) for one in emitter_samples
-    ]
+    light_samples = [_connect(scene, view, point, bsdf, outgoing, one) for one in emitter_samples]
     direct = scatter_light_samples(bsdf, outgoing, light_samples, scene.components)
     if scene.materials.spreads:
         entries = sample_entries(scene, maps, state.hit, bsdf, emitter_samples, random)
@@ -187,15 +183,11 @@ def _connect(
     bsdf: BSDF,
     outgoing: mi.Vector3f,
     emitter_sample: EmitterSample,
-    first: mi.Bool,
 ) -> LightSample:
     ray = mi.Ray3f(point.ray(emitter_sample.direction), emitter_sample.distance)
     pdf = bsdf.pdf(outgoing, emitter_sample.direction)
     lit = (pdf > 0) & (dr.sum(dr.abs(emitter_sample.light[0])) > 0)
-    coherent = (
-        first if emitter_sample.pdf is None else False
-    )  # Neighbouring rays to a single point.
-    lit &= ~scene.geometry.for_shadows.block(view, ray, lit, coherent)
+    lit &= ~scene.geometry.for_shadows.block(view, ray, lit)
     light = scale(
         emitter_sample.light,
         1 if emitter_sample.pdf is None else power_heuristic(emitter_sample.pdf, pdf),

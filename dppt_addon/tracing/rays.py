@@ -93,7 +93,10 @@ class Accelerator:
     def nearest(
         self, view: mi.UInt32, ray: mi.Ray3f, active: mi.Bool, coherent: bool = False
     ) -> tuple[Hit, mi.Float]:
-        """The hit and its distance, which is infinite for a miss."""
+        """The hit and its distance, which is infinite for a miss.
+
+        Rays are worth calling `coherent` only if each triangle is met by many in a row.
+        """
         found = []
         for scene, local in self._rays(view, ray):
             own = scene.ray_intersect_preliminary(local, coherent=coherent, active=active)
@@ -105,10 +108,10 @@ class Accelerator:
             best = dr.select(other[1] < best[1], other, best)
         return best
 
-    def block(self, view: mi.UInt32, ray: mi.Ray3f, active: mi.Bool, coherent: mi.Bool) -> mi.Bool:
+    def block(self, view: mi.UInt32, ray: mi.Ray3f, active: mi.Bool) -> mi.Bool:
         blocked = mi.Bool(False)
         for scene, local in self._rays(view, ray):
-            blocked |= scene.ray_test(local, coherent, active & ~blocked)
+            blocked |= scene.ray_test(local, False, active & ~blocked)
         return blocked
 
     def _rays(self, view: mi.UInt32, ray: mi.Ray3f) -> Iterator[tuple[mi.Scene, mi.Ray3f]]:

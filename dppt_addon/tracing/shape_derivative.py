@@ -72,7 +72,7 @@ def add_by_corners(
     spread = _solid_angle(dr.select(lands, after.area, vertex.incoming), offset)
 
     bsdf = scene.materials.bsdf_at(here.point, outgoing, maps)
-    light_samples = light_samples_from(scene, vertex, position)
+    light_samples = light_samples_from(scene, vertex.hit.view, vertex.light_samples, position)
     direct = scatter_light_samples(bsdf, outgoing, light_samples, scene.components)
     factor = bsdf.scatter(outgoing, incoming, vertex.weight * spread)
     dr.backward(dr.sum(measure(prefix, add(direct, factor(vertex.onward.carry(suffix))))))
@@ -95,10 +95,10 @@ def _relative(value: mi.Float) -> mi.Float:
 
 
 def light_samples_from(
-    scene: DeviceScene, vertex: Vertex, position: mi.Vector3f
+    scene: DeviceScene, view: mi.UInt32, samples: list[LightSample], position: mi.Vector3f
 ) -> list[LightSample]:
     """Toward points on the lights that stay where they are. The world's keep their direction."""
-    light_samples, moved = list(vertex.light_samples), position - dr.detach(position)
+    light_samples, moved = list(samples), position - dr.detach(position)
     for index, source in enumerate(part for part in (scene.lamps, scene.glow) if part is not None):
         light_sample = light_samples[index]
         offset = light_sample.direction * light_sample.distance - moved
@@ -116,7 +116,7 @@ def light_samples_from(
                 ]
                 light = add(light, turning)
         else:
-            hit = Hit(vertex.hit.view, light_sample.source, mi.Point2f(0))
+            hit = Hit(view, light_sample.source, mi.Point2f(0))
             light = scale(
                 light_sample.light, _solid_angle(scene.geometry.point(hit).face_normal, offset)
             )

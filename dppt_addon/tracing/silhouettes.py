@@ -102,7 +102,7 @@ def add_shadows(
     line = _Line(scene, edges, adjoint, bounces, _random(edges, seed), for_shadow=True)
     reach, distance = scene.lamps.rows.at(lamp).reach, dr.norm(source - line.start)
     ray = mi.Ray3f(line.onward, distance)
-    lit = line.valid & ~scene.geometry.for_shadows.block(edges.hit.view, ray, line.valid, False)
+    lit = line.valid & ~scene.geometry.for_shadows.block(edges.hit.view, ray, line.valid)
     light = scene.lamps.intensity(lamp, line.start, ray.d, scene.components)
     light = scale(light, dr.select(lit, dr.select(reach > 0, reach, distance) ** -2, 0))
     light = filtered(scene.sheets, light, edges.hit.view, ray, distance, lit)

@@ -19,9 +19,9 @@ from ...model.shots import Shot
 from ...optics.stokes import Stokes
 from ...sensor.analyzer import shot_rows
 from ...tracing.device_scene import DeviceScene
-from ...tracing.direct import DirectLight
+from ...tracing.direct import DirectLight, visibility
 from ...tracing.forward import jacobian, render_derivative
-from ...tracing.integrator import Samples, pixel_means, render
+from ...tracing.integrator import pixel_means, render
 from ...tracing.maps import CHANNELS
 from ...tracing.sampling import Sampling
 from ...tracing.transfer import upload_columns
@@ -250,7 +250,7 @@ def _derivatives(shaded: Shaded, count: int) -> Callable[..., list[Stokes]]:
     def kernel(
         scene: DeviceScene, maps: mi.Float, pixels: Pixels, sampling: Sampling
     ) -> list[Stokes]:
-        direct = DirectLight(scene, maps, Samples.of(scene, pixels, sampling))
+        direct = DirectLight(scene, maps, visibility(scene, maps, pixels, sampling))
         _, columns = jacobian(partial(shaded, direct), [mi.Float(0) for _ in range(count)])
         dr.eval(columns)
         return [pixel_means(column, sampling) for column in columns]
@@ -271,7 +271,7 @@ def _by_texel(
     parameters: MapParameters,
 ) -> list[Stokes]:
     """The shares of `Linearization`, then the direct light's derivatives by the parameters."""
-    direct = DirectLight(scene, maps, Samples.of(scene, pixels, sampling))
+    direct = DirectLight(scene, maps, visibility(scene, maps, pixels, sampling))
     _, columns = jacobian(
         lambda values: direct.light(direct.bsdf(parameters.to_texel(values, direct.texel))),
         parameters.from_texel(direct.texel),

@@ -74,12 +74,18 @@ class Spool:
             "corner": (part.corner / part.span[0]).astype(np.uint16),
             "value": (part.value / scale).astype(np.float16),
         }
-        shared = {n: columns[n][0].copy() for n in _STORED if (columns[n] == columns[n][0]).all()}
+        shared = {n: columns[n][0].copy() for n in _STORED if _is_constant(columns[n])}
         self._chunks.setdefault(window, []).append(_Chunk(shared, len(part), scale))
         path = self._files.setdefault(window, self.folder / f"pixels-{len(self._files)}")
         with path.open("ab" if len(self._chunks[window]) > 1 else "wb") as file:
             for name in (name for name in _STORED if name not in shared):
                 np.save(file, columns[name])
+
+
+def _is_constant(column: Array) -> bool:
+    return not column.strides[0] or bool(
+        (column[-1] == column[0]).all() and (column[1:] == column[:-1]).all()
+    )
 
 
 _STORED = [name for name in Observations.__annotations__ if name != "slope"]

@@ -5,6 +5,7 @@ taken from one render of the starting maps, and only follows the texel's albedo.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import drjit as dr
 import mitsuba as mi
@@ -12,11 +13,10 @@ import numpy as np
 
 from ...common.deadline import Deadline
 from ...optics.stokes import Stokes, add, scale
+from ...tracing.budget import budget
 from ...tracing.device_scene import DeviceScene
-from ...tracing.direct import DirectLight
+from ...tracing.direct import DirectLight, Visibility, visibility
 from ...tracing.forward import jacobian
-from ...tracing.integrator import Samples
-from ...tracing.sampling import Sampling
 from ...tracing.table import columns, packet, padded
 from ...tracing.transfer import upload
 from ..batches import Batch
@@ -28,6 +28,8 @@ from .blocks import Blocks, Vector, triangle
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 8
 MISFIT = 0.1
 """The relative residual that these approximations leave."""
+KEPT = 2
+"""Pixels whose visibility is kept from round to round, for each lane of the budget."""
 
 
 @dataclass
@@ -48,11 +50,16 @@ class TexelSolver:
         """`paths` is for the render of the other light, if not as many as for a residual."""
         self.objective, self.deadline = objective, deadline
         self.loss = replace(loss, scatter=dr.opaque(mi.Float, MISFIT / OUTLIER))
-        self.work = []
+        self.work, room = [], KEPT * budget().lanes
         for whole in objective.batches.each:
             batch = replace(whole, pixels=whole.pixels.centres())
             light = objective.render(objective.parameters.stored, batch, paths)
-            self.work.append((batch, light, objective.tracer.sampling(1)))
+            fixed = objective.device_scene, objective.parameters.stored, batch.pixels
+            trace = partial(
+                objective.tracer.frozen, visibility, *fixed, objective.tracer.sampling(1)
+            )
+            room -= dr.width(batch.pixels)
+            self.work.append((batch, light, cache(trace) if room > 0 else trace))
 
     def run(self, parameters: MapParameters, trial: Vector, metal: bool | None = None) -> Estimate:
         """`metal` overrules the stored maps."""
@@ -82,11 +89,11 @@ class TexelSolver:
         maps = objective.tracer.frozen(MapParameters.to_maps, parameters, trial)
         fixed = objective.device_scene, parameters, self.loss, metal, interpolating, maps
         sums = dr.zeros(mi.Float, len(parameters.texels) * padded(1 + size + triangle(size)))
-        for batch, light, sampling in self.work:
+        for batch, light, trace in self.work:
             if unclipped:
                 readings = [replace(r, used=r.used & ~r.clipped) for r in batch.readings]
                 batch = replace(batch, readings=readings)
-            objective.tracer.frozen(_accumulate, *fixed, batch, light, sampling, sums)
+            objective.tracer.frozen(_accumulate, *fixed, batch, light, trace(), sums)
         cost, *rest = columns(sums, 1 + size + triangle(size), parameters.texels)
         hessian, damping = Blocks.from_entries(rest[size:], size), np.full(dr.width(cost), 0.1)
         return Estimate(trial, cost, rest[:size], hessian, upload(damping))
@@ -101,11 +108,11 @@ def _accumulate(
     trial: mi.Float,
     batch: Batch,
     start_light: Stokes,
-    sampling: Sampling,
+    seen: Visibility,
     sums: mi.Float,
 ) -> None:
     """Add each pixel's cost, gradient and Hessian to its texel."""
-    direct = DirectLight(scene, parameters.stored, Samples.of(scene, batch.pixels, sampling))
+    direct = DirectLight(scene, parameters.stored, seen)
     footprint, texel = direct.footprint, direct.footprint.nearest()
     start, tried = (
         list(footprint.read(maps, parameters.width))
