@@ -22,7 +22,10 @@ PAPER = {
 SPEED = dict.fromkeys(("steps", "first_run", "scaling", "leaks"), "speed") | {
     "real_job": "real_job"
 }
-GPU = {"physics": "on_gpu", "agreement": "on_gpu", "long_paths": "paper_gradients", **SPEED}
+GPU = dict.fromkeys(("physics", "same_numbers", "agreement"), "on_gpu") | {
+    "long_paths": "paper_gradients",
+    **SPEED,
+}
 GROUPS = {
     "headline": {"steps": "speed", "sooner": "headline"},
     "paper": PAPER,
@@ -43,7 +46,12 @@ def main() -> None:
         "--job", type=Path, action="append", default=[], help="An exported job to use"
     )
     parser.add_argument("--one", help=argparse.SUPPRESS)
+    parser.add_argument("--on-cpu", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    if arguments.on_cpu:
+        devices.activate("cpu")
+        import_module("on_gpu").on_cpu(arguments.on_cpu)
+        return
     names = [
         one
         for name in arguments.names or ("paper", "shoot", "speed")

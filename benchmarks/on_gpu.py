@@ -9,9 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import every_feature
 import numpy as np
 import speed
 
+from dppt.dppt_addon.jobs.folder import job_folder, load_job, save_job
 from dppt.dppt_addon.photos.files import read_image
 
 TESTS = ("closed_forms", "against_mitsuba", "gradients", "shape", "fitting")
@@ -28,6 +30,28 @@ def physics(full: bool, out: Path) -> Iterator[dict[str, Any]]:
             "Tests": name,
             "Outcome": "failed" if done.returncode else done.stdout.splitlines()[-1],
         }
+
+
+def same_numbers(full: bool, out: Path) -> Iterator[dict[str, Any]]:
+    """The relative difference between the GPU's numbers and the CPU's, for each feature."""
+    with tempfile.TemporaryDirectory() as name:
+        script = Path(__file__).with_name("bench.py")
+        subprocess.run([sys.executable, script, "--on-cpu", name], check=True)
+        expected = dict(np.load(Path(name, "cpu.npz")))
+        for feature, found in every_feature.numbers(load_job(job_folder(Path(name))), Path(name)):
+            size = np.linalg.norm(expected[feature])
+            yield {
+                "Feature": feature,
+                "Difference": np.linalg.norm(found - expected[feature]) / size,
+            }
+
+
+def on_cpu(folder: Path) -> None:
+    """For `same_numbers`, in a process of its own."""
+    save_job(every_feature.job(folder), job_folder(folder))
+    np.savez(
+        folder / "cpu.npz", **dict(every_feature.numbers(load_job(job_folder(folder)), folder))
+    )
 
 
 def agreement(full: bool, out: Path) -> Iterator[dict[str, Any]]:

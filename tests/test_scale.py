@@ -5,11 +5,11 @@ import pytest
 import sets
 from captures import TILE, assert_recovered, capture, from_grey, solved, under_lamps
 
-from dppt.dppt_addon.inverse import objective
 from dppt.dppt_addon.inverse import plan as survey
 from dppt.dppt_addon.inverse.detail import windows
 from dppt.dppt_addon.model import settings
 from dppt.dppt_addon.model.settings import Effort
+from dppt.dppt_addon.tracing.allotment import AdaptiveRenderer
 from dppt.dppt_addon.tracing.budget import budget
 
 
@@ -48,15 +48,15 @@ def test_maps_far_finer_than_the_photos_are_interpolated(tmp_path, monkeypatch):
 
 
 def test_running_out_of_memory_shrinks_the_batches_and_goes_on(tmp_path, monkeypatch):
-    shots, render, widths = capture(tmp_path, TILE, under_lamps()), objective.Objective.render, []
+    shots, render, widths = capture(tmp_path, TILE, under_lamps()), AdaptiveRenderer.render, []
 
-    def hungry(self, maps, batch, *more):
-        widths.append(len(batch.pixels.view))
+    def hungry(self, *more):
+        widths.append(len(self._pixels.view))
         if len(widths) > 10 and widths[-1] > 5000:
             raise RuntimeError("jit_malloc(): out of memory! Could not allocate 1 bytes.")
-        return render(self, maps, batch, *more)
+        return render(self, *more)
 
-    monkeypatch.setattr(objective.Objective, "render", hungry)
+    monkeypatch.setattr(AdaptiveRenderer, "render", hungry)
     monkeypatch.setattr(budget(), "lanes", 2**17)
     assert_recovered(solved(from_grey(TILE), shots).maps["Target"])
     assert widths[0] > 5000 > widths[-1]

@@ -85,7 +85,9 @@ def fit(
     known = information(objective, prior, objective.maps(values), step, deadline.part(0.3))
     dr.eval(known)
     seen = _seen(atlas, np.abs(download_columns(known.diagonal)).sum(axis=1, keepdims=True))
-    misfit = misfits(objective, prior, objective.maps(values))
+    misfit = misfits(objective, prior, objective.maps(values)) + dr.opaque(
+        mi.Float, rehearsal.overfit
+    )
     values = filled(atlas, values, seen)
     maps = objective.maps(values)
     return Fit(

@@ -14,7 +14,7 @@ from ..tracing.device_scene import DeviceScene
 from ..tracing.freezer import Freezer
 from ..tracing.integrator import render
 from ..tracing.sampling import Sampling
-from ..tracing.transfer import download_columns, upload
+from ..tracing.transfer import download_columns
 from ..tracing.views import Pixels
 from .batches import DARK, PATHS, Batches
 
@@ -53,8 +53,7 @@ class Tracer:
         """Choose the repeats by the relative variance of one render."""
         self.repeats, total = 1, 0.0
         for batch in (sampled := batches.each[:: len(batches.each) // 4 + 1]):
-            chosen = upload(np.linspace(0, dr.width(batch.pixels) - 1, NOISE_PROBES, dtype=int))
-            dr.make_opaque(pixels := dr.gather(Pixels, batch.pixels, chosen))
+            pixels = batch.pixels.some(NOISE_PROBES)
             first, second = (
                 download_columns(self.render(scene, maps, pixels)[0]) for _ in range(2)
             )

@@ -100,13 +100,13 @@ def _render(
     place = mi.Point2f((rank + start.x) / mi.Float(count), rank * GOLDEN + start.y)
     samples = Samples.at(scene, pixels, pixel, place, Random.seeded(sampling.seed, lane))
     light = samples.recorded(radiance(scene, maps, samples.camera_ray, samples.random))
-    terms = [*(x for component in light for x in component), dr.square(dr.mean(light[0]))]
+    terms = [*(x for component in light for x in component), dr.square(dr.sum(light[0]) / 3)]
     sums = dr.zeros(mi.Float, dr.width(pixels) * padded(len(terms)))
     dr.scatter_add(sums, packet(terms), pixel)
     sampling.sign_off(pixel)
     own, paths = dr.arange(mi.UInt32, dr.width(pixels)), mi.Float(allotment.count)
     *means, square = (total / paths for total in columns(sums, len(terms), own))
     light = [mi.Color3f(means[k : k + 3]) for k in range(0, len(means), 3)]
-    level = dr.mean(light[0])
+    level = dr.sum(light[0]) / 3
     deviation = dr.maximum(square - dr.square(level), 0) / dr.square(level + dark)
     return light, squares + deviation * paths, degrees + paths - 1

@@ -94,7 +94,7 @@ def sample_entries(
         normal = scene.materials.bsdf_at(at, up, maps).normal
         return Entry(own, found, normal, [is_lit(at, one, found) for one in samples])
 
-    density = dr.mean(bsdf.subsurface.density(bsdf.albedo, distance))
+    density = dr.sum(bsdf.subsurface.density(bsdf.albedo, distance)) / 3
     return Entries(
         [entry(aside), entry(-aside)],
         distance,

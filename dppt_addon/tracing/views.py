@@ -13,7 +13,7 @@ from ..model.shots import Shot
 from ..optics.stokes import Rotation
 from ..sensor.distortion import distorted, undistorted
 from .table import Table
-from .transfer import upload, upload_columns
+from .transfer import download_columns, upload, upload_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +73,18 @@ class Pixels:
         return cls(upload(view), corners, upload(1.0 * span), upload(no_ceiling))
 
     def centres(self) -> "Pixels":
-        found = replace(self, corner=self.corner + self.span / 2, span=0.0 * self.span)
-        dr.make_opaque(found)
-        return found
+        span = np.array(self.span)
+        corners = upload_columns(download_columns(self.corner) + span[:, None] / 2)
+        return replace(self, corner=mi.Point2f(corners), span=upload(0 * span))
+
+    def some(self, count: int) -> "Pixels":
+        """Evenly spread among these."""
+        rows = np.linspace(0, len(self.span) - 1, count, dtype=int)
+        view, x, y, span, ceiling = (
+            upload(np.array(column)[rows])
+            for column in (self.view, *self.corner, self.span, self.ceiling)
+        )
+        return Pixels(view, mi.Point2f(x, y), span, ceiling)
 
     @classmethod
     def grid(cls, view: int, width: int, rows: range, span: int = 1) -> "Pixels":

@@ -92,7 +92,7 @@ class Calibrator(Model):
                 self.apply()
             is_stale = not done  # Later parts share photos only with the first.
             views = [view for view in self.problem.views if not shots.isdisjoint(view.shots)]
-            if (at := self._linearized(views, scale)) is None:
+            if (at := self.linearized(views, scale)) is None:
                 continue
             for geometric in (True, False):
                 own = [b for b in near if self.blocks[b].geometric == geometric]
@@ -118,7 +118,7 @@ class Calibrator(Model):
         begun = block.after in self._resolved or self._value(block).any()
         return not block.after or bool(begun and np.any(self.state.values.get(block.after, 0)))
 
-    def _linearized(self, views: list[View], scale: float | None) -> Linearization | None:
+    def linearized(self, views: list[View], scale: float | None) -> Linearization | None:
         """With a `scale`, for the cameras alone, whatever the maps lack."""
         problem, tracer = self.problem, self.tracer
         scene = problem.device_scene.corrected(problem.job.scene, views)

@@ -97,12 +97,12 @@ class Panorama:
     def brighten(self, gain: Color) -> None:
         self._base = self._base * np.array(gain, np.float32)
 
-    def improve(self, objective: Objective, deadline: Deadline) -> None:
+    def improve(self, objective: Objective, deadline: Deadline, steps: int = STEPS) -> None:
         tracer, maps, batches = objective.tracer, objective.start, objective.batches.each
         scene, loss = replace(objective.device_scene, sky=None), objective.loss
         others = [tracer.render(scene, maps, batch.pixels) for batch in batches]
         paths = math.ceil(PATHS / sum(dr.width(batch.pixels) for batch in batches))
-        for number in range(STEPS):
+        for number in range(steps):
             if deadline.passed:
                 return
             world = self.world
@@ -119,7 +119,7 @@ class Panorama:
             ratio = 1 - too_much / (influence.clip(0) + DAMPING * influence.mean() + 1e-30)
             step = np.log(ratio.clip(1 / STEP_LIMIT, STEP_LIMIT))
             self._velocity = MOMENTUM * self._velocity + step
-            self._logarithm = self._logarithm + self._velocity * min(2 * (1 - number / STEPS), 1)
+            self._logarithm = self._logarithm + self._velocity * min(2 * (1 - number / steps), 1)
             self._logarithm += SMOOTHING * (_blurred(self._logarithm) - self._logarithm)
 
     def _coarse(self, gradient: mi.Float, image: Array) -> Array:
