@@ -98,7 +98,9 @@ def _render(
     first, count = (dr.gather(mi.UInt32, x, pixel) for x in (allotment.first, allotment.count))
     rank, start = mi.Float(lane - first), Random.seeded(pattern, ~pixel).two() + shift
     place = mi.Point2f((rank + start.x) / mi.Float(count), rank * GOLDEN + start.y)
-    samples = Samples.at(scene, pixels, pixel, place, Random.seeded(sampling.seed, lane))
+    samples = Samples.at(
+        scene, pixels, pixel, place, Random.seeded(sampling.seed, pixel, lane - first)
+    )
     light = samples.recorded(radiance(scene, maps, samples.camera_ray, samples.random))
     terms = [*(x for component in light for x in component), dr.square(dr.sum(light[0]) / 3)]
     sums = dr.zeros(mi.Float, dr.width(pixels) * padded(len(terms)))

@@ -33,13 +33,17 @@ class Samples:
     ceiling: mi.Float
 
     @classmethod
-    def of(cls, scene: DeviceScene, pixels: Pixels, sampling: Sampling) -> "Samples":
+    def of(
+        cls, scene: DeviceScene, pixels: Pixels, sampling: Sampling, stratified: bool = True
+    ) -> "Samples":
+        """Unless they are `stratified`, a pixel's paths go on independently of each other."""
         lane = dr.arange(mi.UInt32, dr.width(pixels) * sampling.count)
         pixel = lane // sampling.opaque_count
-        rank = mi.Float(lane - pixel * sampling.opaque_count)
-        lattice = mi.Point2f(rank / mi.Float(sampling.opaque_count), rank * GOLDEN)
+        rank = lane - pixel * sampling.opaque_count
+        lattice = mi.Point2f(1 / mi.Float(sampling.opaque_count), GOLDEN) * mi.Float(rank)
         shifted = lattice + Random.seeded(sampling.seed, ~pixel).two()
-        return cls.at(scene, pixels, pixel, shifted, Random.seeded(sampling.seed, lane))
+        stream = (pixel, rank) if stratified else (lane,)
+        return cls.at(scene, pixels, pixel, shifted, Random.seeded(sampling.seed, *stream))
 
     @classmethod
     def at(
@@ -149,7 +153,8 @@ def _backpropagate(
     adjoint: Stokes,
     gradients: Gradients,
 ) -> tuple[Stokes, TexelDerivative]:
-    samples = Samples.of(scene, pixels, sampling)
+    # The Hessian's noise is told from the paths' own squares.
+    samples = Samples.of(scene, pixels, sampling, stratified=not gradients.by_texel)
     first, state = begin(scene, samples.camera_ray, samples.random)
     row, derivatives = (
         samples.rows(adjoint, sampling),

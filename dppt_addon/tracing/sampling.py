@@ -8,6 +8,7 @@ import mitsuba as mi
 from ..common.errors import LaunchCutShort
 from ..optics.stokes import Stokes
 
+_KOROBOV = 17797
 UNCHECKED = {dr.JitBackend.Metal}
 """Where Dr.Jit does not notice that a launch has been ended."""
 
@@ -46,22 +47,29 @@ class Sampling:
 
 @dataclass
 class Random:
-    """PCG32, as two plain numbers so that a checkpoint can hold it."""
+    """PCG32, as plain numbers so that a checkpoint can hold it.
+
+    Lanes that share a stream and differ in rank are the points of a randomly shifted lattice
+    (Hickernell et al. 2000). Each is random, and together they cover every dimension evenly.
+    """
 
     state: mi.UInt64
     increment: mi.UInt64
+    offset: mi.UInt32
+    """The lattice point's next coordinate, in 32 bits."""
 
     @classmethod
-    def seeded(cls, seed: mi.UInt32, stream: mi.UInt32) -> "Random":
+    def seeded(cls, seed: mi.UInt32, stream: mi.UInt32, rank: mi.UInt32 = 0) -> "Random":
         state, sequence = mi.sample_tea_32(seed, stream)
-        return cls((mi.UInt64(state) << 32) | mi.UInt64(sequence), (mi.UInt64(sequence) << 1) | 1)
+        state, sequence = mi.UInt64(state), mi.UInt64(sequence)
+        return cls((state << 32) | sequence, (sequence << 1) | 1, dr.brev(mi.UInt32(rank)))
 
     def one(self) -> mi.Float:
         generator = mi.PCG32()
         generator.state, generator.inc = self.state, self.increment
-        number = generator.next_float32()
-        self.state = generator.state
-        return number
+        bits = generator.next_uint32() + self.offset
+        self.state, self.offset = generator.state, self.offset * _KOROBOV
+        return mi.Float(bits >> 8) * 2**-24
 
     def two(self) -> mi.Point2f:
         return mi.Point2f(self.one(), self.one())
