@@ -102,6 +102,7 @@ class Oven:
         surface = surface_input(material)
         assert surface is not None
         material.displacement_method = "BUMP"
+        material.cycles.emission_sampling = "NONE"  # Or each triangle would become a light.
         for socket in surface.node.inputs[1:]:
             for link in socket.links:
                 material.node_tree.links.remove(link)

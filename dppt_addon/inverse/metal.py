@@ -5,6 +5,7 @@ GGX goes as the albedo times the roughness to the fourth. The integral over a hi
 albedo alone, however blurred or misplaced the highlight is.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import drjit as dr
@@ -55,7 +56,8 @@ def with_metal_level(
     even = parameters.packed(parameters.to_texel(along_the_tail(METAL_ALBEDO / brightness), texel))
     tracer, sums = objective.tracer, mi.Vector2f(0)
     for batch in objective.batches.each:
-        light, fixed = objective.render(even, batch), (objective.device_scene, even, batch)
+        centres = replace(batch, pixels=batch.pixels.centres())
+        light, fixed = objective.render(even, batch), (objective.device_scene, even, centres)
         sums += tracer.frozen(_on_metal, *fixed, light, tracer.sampling(1))
     photo, render = (float(part[0]) for part in sums)
     level = dr.opaque(
@@ -87,7 +89,7 @@ def _on_metal(
     scene: DeviceScene, maps: mi.Float, batch: Batch, light: Stokes, sampling: Sampling
 ) -> mi.Vector2f:
     """The sums of the photos and of the render, which clips where they do."""
-    footprint = Samples.of(scene, batch.pixels.centres(), sampling).footprint(scene)
+    footprint = Samples.of(scene, batch.pixels, sampling).footprint(scene)
     is_metal = footprint.read(maps, scene.materials.width)[CHANNELS["metallic"].start] > BARE_METAL
     sums = mi.Vector2f(0)
     for reading in batch.readings:

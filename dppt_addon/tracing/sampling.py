@@ -62,7 +62,7 @@ class Random:
     def seeded(cls, seed: mi.UInt32, stream: mi.UInt32, rank: mi.UInt32 = 0) -> "Random":
         state, sequence = mi.sample_tea_32(seed, stream)
         state, sequence = mi.UInt64(state), mi.UInt64(sequence)
-        return cls((state << 32) | sequence, (sequence << 1) | 1, dr.brev(mi.UInt32(rank)))
+        return cls((state << 32) | sequence, (sequence << 1) | 1, _radical_inverse(mi.UInt32(rank)))
 
     def one(self) -> mi.Float:
         generator = mi.PCG32()
@@ -87,6 +87,13 @@ class EmitterSample:
     """Over solid angle, for MIS. None if sampling the BSDF can never find this light."""
     source: mi.UInt32
     """The lamp's row, or the triangle."""
+
+
+def _radical_inverse(bits: mi.UInt32) -> mi.UInt32:
+    for shift in (1, 2, 4, 8, 16):
+        low = (2**32 - 1) // (2**shift + 1)
+        bits = ((bits & low) << shift) | ((bits >> shift) & low)
+    return bits
 
 
 def power_heuristic(pdf: mi.Float, other: mi.Float) -> mi.Float:
