@@ -152,7 +152,8 @@ def test_replay_agrees_with_finite_differences(build, name):
     gradient = case.replayed(Sampling.of(8192, 1))
     offset = np.zeros_like(gradient)
     offset[:, CHANNELS[name]] = 0.02 * np.sign(gradient[:, CHANNELS[name]])
-    ahead, behind = (case.loss(sign * offset, Sampling.of(8192, 2)) for sign in (1, -1))
+    paths = 65536 if build is wax_in_a_shadow else 8192  # With 8192, its differences vary by 1.5%.
+    ahead, behind = (case.loss(sign * offset, Sampling.of(paths, 2)) for sign in (1, -1))
     assert (gradient * offset).sum() == pytest.approx((ahead - behind) / 2, rel=0.03)
 
 
