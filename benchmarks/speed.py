@@ -83,8 +83,8 @@ def steps(full: bool, out: Path) -> Iterator[Row]:
             theirs = seconds(
                 stock.prb_gradient(job.scene, job.shots, frame.view.size, PATHS, DEPTH)
             )
-            with polarized():
-                papers = seconds(_papers_step(job, frame.view.size))
+            with polarized():  # It lacks much that an exported scene may have.
+                papers = np.nan if JOBS else seconds(_papers_step(job, frame.view.size))
             yield {
                 "Scene": name,
                 "Step": ours,
