@@ -93,6 +93,5 @@ def numbers(job: Job, folder: Path) -> Iterator[tuple[str, Array]]:
     ones = np.ones((problem.device_scene.components, SIDE, SIDE, 3), np.float32)
     gradient = integrator.gradient(Frame(0, problem.views[0]), ones, ones[0, ..., 0], 8)
     yield "The shape's gradient", gradient.T @ integrator.positions
-    # An odd size keeps the texels off the edges, where either triangle may be found.
     layout = Layout(job.scene.meshes[:1], Scan(job.scene), False)
-    yield "Textures for engines", np.dstack([*layout.maps(15).values(), *layout.shape(15)])
+    yield "Textures for engines", np.dstack([*layout.maps(16).values(), layout.shape(16)[0]])
