@@ -72,7 +72,7 @@ def _has_tail(parameters: MapParameters) -> bool:
 
 def _brightness(values: Vector) -> mi.Float:
     """Of unknowns or of a texel's channels, which both begin with the albedo."""
-    return dr.maximum(sum(values[:3]) / 3, 1e-3)
+    return dr.maximum(dr.sum(mi.Color3f(values[:3])) / 3, 1e-3)
 
 
 def _along_the_tail(
